@@ -1,4 +1,7 @@
+import itertools
 import json
+import os
+import struct
 import subprocess
 import sys
 from pathlib import Path
@@ -7,8 +10,10 @@ import pytest
 from click.testing import CliRunner
 
 from hpcguide.cli import main
+from hpcguide.jobs.check import fix_script
 
 GOOD = b"#!/bin/bash\n#SBATCH --time=01:30:00\ntrue\n"
+CRLF = GOOD.replace(b"\n", b"\r\n")
 
 
 @pytest.fixture(autouse=True)
@@ -93,23 +98,94 @@ def test_fix_keeps_the_mode_and_a_link_and_leaves_nothing_behind():
     assert list(script.parent.iterdir()) == [script]
 
 
+# As Linux stores it: rw for the owner and for user 4242, nothing for the group and for others.
+ACL = struct.pack(
+    "<I" + "HHi" * 5, 2, *(1, 6, -1), *(2, 6, 4242), *(4, 0, -1), *(16, 6, -1), *(32, 0, -1)
+)
+
+
+@pytest.mark.parametrize(
+    "command", ["check --fix gpu.sbatch", "new gpu --cluster fir -d . --force"]
+)
+def test_a_rewritten_file_keeps_its_acl_and_its_hard_links(command):
+    script = Path("gpu.sbatch")
+    script.write_bytes(CRLF)
+    os.setxattr(script, "system.posix_acl_access", ACL)
+    os.link(script, "twin")
+    assert CliRunner().invoke(main, command.split()).exit_code == 0
+    assert CRLF != script.read_bytes() == Path("twin").read_bytes()
+    assert os.getxattr(script, "system.posix_acl_access") == ACL
+    assert script.stat().st_mode & 0o777 == 0o660
+
+
+@pytest.mark.parametrize(
+    ("name", "content"),
+    [
+        ("results.csv", b"\xef\xbb\xbfstep,loss\r\n1,0.5\r\n"),
+        ("progress.txt", b"  0%|   |\r100%|###|\n"),
+        ("paper.pdf", b"%PDF-1.4\r\n%\xe2\xe3\xcf\xd3\r\n1 0 obj\r\n"),
+        ("README.md", b"# Jobs\r\n\r\nStart with:\r\n\r\n" + CRLF),
+        ("train.py", b"#!/usr/bin/env python\r\nimport os\r\n"),
+        ("slurm-7.out", CRLF),
+        ("train.o7", CRLF),
+    ],
+)
+def test_fix_leaves_alone_what_is_no_job_script(name, content):
+    Path(name).write_bytes(content)
+    Path("good.sh").write_bytes(CRLF)
+    result = check("--fix", name, "good.sh")
+    assert (Path(name).read_bytes(), Path("good.sh").read_bytes()) == (content, GOOD)
+    assert (result.exit_code, result.stdout) == (2, "")
+    assert f"{name}: left alone" in result.stderr
+    assert content == CRLF or fix_script(content) == content
+
+
+@pytest.mark.parametrize(
+    "start",
+    ["#!/usr/bin/env bash", "\n#!/bin/sh", "# A job\n#PBS -N a", "#!/bin/python3\n#SBATCH -t 5:0"],
+)
+def test_a_shell_or_a_directive_at_the_top_makes_a_job_script(start):
+    script = f"{start}\ntrue\n"
+    assert fix_script(script.replace("\n", "\r\n")) == script.encode()
+
+
 def test_fix_does_not_touch_a_clean_file():
-    before = Path("good.sh").stat().st_ino
+    os.utime("good.sh", (0, 0))
     assert check("--fix", "good.sh").output == ""
-    assert Path("good.sh").stat().st_ino == before
+    assert Path("good.sh").stat().st_mtime == 0
 
 
-def test_a_repair_that_fails_leaves_the_file_as_it_was(monkeypatch):
+@pytest.mark.parametrize("failing", [1, 2], ids=["the draft", "the file itself"])
+def test_a_repair_that_fails_leaves_the_file_as_it_was(monkeypatch, failing):
+    writes = itertools.count(1)
+
     def full_disk(_):
-        raise OSError(28, "No space left on device")
+        if next(writes) == failing:
+            raise OSError(28, "No space left on device")
 
-    broken = GOOD.replace(b"\n", b"\r\n")
-    Path("good.sh").write_bytes(broken)
+    Path("good.sh").write_bytes(CRLF)
     monkeypatch.setattr("os.fsync", full_disk)
     result = check("--fix", "good.sh")
-    assert (result.exit_code, Path("good.sh").read_bytes()) == (2, broken)
+    assert (result.exit_code, Path("good.sh").read_bytes()) == (2, CRLF)
     assert "No space left" in result.stderr
     assert len(list(Path().iterdir())) == 3
+
+
+def test_a_profile_that_is_a_loop_of_links_is_named():
+    Path("loop.toml").symlink_to("loop.toml")
+    result = check("--cluster", "loop.toml", "good.sh")
+    assert result.exit_code == 2
+    assert "loop.toml: cannot read the profile: Too many levels" in result.stderr
+
+
+@pytest.mark.parametrize("words", ["check warned.sh", "clusters", "new cpu --cluster fir", "-h"])
+def test_output_to_a_full_disk_gets_one_line(words):
+    with Path("/dev/full").open("w") as full:
+        command = [sys.executable, "-m", "hpcguide", *words.split()]
+        result = subprocess.run(command, stdout=full, stderr=subprocess.PIPE, text=True)
+    (line,) = result.stderr.splitlines()
+    assert result.returncode == 2
+    assert line.startswith("hpcguide: No space left on device.")
 
 
 def test_nothing_heavy_is_imported():

@@ -1,13 +1,16 @@
 """The `hpcguide` command: arguments and printing only."""
 
+import contextlib
+import errno
 import importlib
 import io
+import os
 import sys
 from typing import Any
 
 import click
 
-from hpcguide.errors import HpcguideError
+from hpcguide.errors import HpcguideError, InputError
 
 __all__ = ["main"]
 
@@ -20,7 +23,11 @@ class _Commands(click.Group):
         _set_up_output()
         # On Windows, click fills in *, ~ and $NAME. In a job's command, they are the cluster's.
         options.setdefault("windows_expand_args", "--" not in sys.argv)
-        return super().main(*arguments, **options)
+        try:
+            return super().main(*arguments, **options)
+        except OSError as error:
+            _report(error)
+            sys.exit(InputError.exit_status)
 
     def list_commands(self, ctx: click.Context) -> list[str]:
         return list(_COMMANDS)
@@ -37,6 +44,20 @@ class _Commands(click.Group):
         except HpcguideError as error:
             click.echo(f"hpcguide: {error}", err=True)
             ctx.exit(error.exit_status)
+
+
+def _report(error: OSError) -> None:
+    """Commands explain the files that they open. What is left is mostly output to a full disk."""
+    step = f"Check {error.filename}." if error.filename else "The output may be incomplete."
+    if error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
+        step += " Free some space, or write somewhere else."
+    with contextlib.suppress(OSError):
+        click.echo(f"hpcguide: {error.strerror or error}. {step}", err=True)
+    for stream in filter(None, (sys.stdout, sys.stderr)):
+        try:
+            stream.flush()
+        except OSError:  # Python would try again as it exits, and print that failure too.
+            os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())
 
 
 def _set_up_output() -> None:

@@ -3,6 +3,7 @@
 import atexit
 import gc
 import os
+import re
 import sys
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -13,7 +14,7 @@ from hpcguide.cli import completion
 from hpcguide.errors import InputError
 from hpcguide.jobs.check import Finding, Report, Request, check_script, fix_script
 from hpcguide.jobs.check.files import read_script, replace_script
-from hpcguide.jobs.check.source import decode
+from hpcguide.jobs.check.source import decode, is_job_script, plain
 from hpcguide.jobs.check.spelling import printable
 
 if TYPE_CHECKING:
@@ -21,6 +22,8 @@ if TYPE_CHECKING:
 
 _COLOURS = {"error": "red", "warning": "yellow"}
 _WIDTH = 200
+# A job may print its own script first, and its log then starts like one.
+_LOG_NAME = re.compile(r"\.(out|err|log|[oe][0-9]+(\.[0-9]+)?|OU|ER)$")
 
 
 @click.command("check")
@@ -90,6 +93,12 @@ def _submit_dir(profile: "Profile | None") -> str | None:
 
 def _repaired(path: str) -> bytes:
     script = read_script(path)
+    if _LOG_NAME.search(path):
+        raise InputError("left alone, since it is named as a log. To repair it, rename it.")
+    if not is_job_script(plain(decode(script))):
+        raise InputError(
+            "left alone, since it is no job script. If it is one, start it with #!/bin/bash."
+        )
     repaired = fix_script(script)
     if repaired != script:
         replace_script(path, repaired)

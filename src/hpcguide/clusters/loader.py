@@ -66,7 +66,8 @@ def _built_in(name: str) -> Path:
 
 def _layers(path: Path, children: tuple[Path, ...]) -> list[tuple[Path, Table]]:
     """The file's table, then those of the files that it extends."""
-    if path.resolve() in children:
+    real = Path(os.path.realpath(path))  # Path.resolve raises on a loop of links.
+    if real in children:
         raise InputError(f"{children[-1]}: extends: {path.name} leads back here. Break the circle.")
     table = _read(path)
     parent = table.pop("extends", None)
@@ -80,7 +81,7 @@ def _layers(path: Path, children: tuple[Path, ...]) -> list[tuple[Path, Table]]:
     else:
         hint = choices_hint(str(parent), built_in)
         raise InputError(f"{path}: extends: {parent!r} is no built-in name or .toml path. {hint}")
-    return [(path, table), *_layers(parent_path, (*children, path.resolve()))]
+    return [(path, table), *_layers(parent_path, (*children, real))]
 
 
 def _read(path: Path) -> Table:

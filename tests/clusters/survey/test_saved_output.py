@@ -134,6 +134,10 @@ def test_the_diff_names_a_change(run, old, new, line):
         ("draft", b"\x7fELF\0\0\1", "this is not text"),
         ("draft", SAVED[: SAVED.index(" State=MIXED")], "slurm.txt:18: State is missing"),
         ("draft", SAVED.replace("MaxTime=00:30:00", "MaxTime=soon"), "cannot read MaxTime='soon'"),
+        *(
+            ("draft", SAVED.replace("NodeName=jg02", f"NodeName={name}"), "one node's name")
+            for name in (",", "jg[", "jg[01-02]")
+        ),
         ("draft", SAVED + "ClusterName = other\n", "another cluster's output"),
         ("draft", SAVED.replace("gpu:a40:4(S:0-1)", "(null)"), "No open partition has a GPU"),
         ("draft -o slurm.txt", SAVED, "slurm.txt exists"),

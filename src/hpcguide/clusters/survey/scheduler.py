@@ -96,7 +96,7 @@ class Scheduler:
 def describe(output: Output) -> Scheduler:
     """Raises InputError unless the output shows both partitions and nodes."""
     nodes = _sinfo_nodes(output.sinfo) | {
-        record.fields["NodeName"]: _node(record) for record in output.nodes
+        record.value("NodeName", values.host): _node(record) for record in output.nodes
     }
     partitions = {
         record.fields["PartitionName"]: _partition(record) for record in output.partitions

@@ -54,6 +54,12 @@ def mebibytes(text: str) -> Mebibytes | None:
     return Mebibytes(amount) if (amount := limit(text)) else None
 
 
+def host(text: str) -> str:
+    if not text or set(text) & set(",[]"):
+        raise ValueError("Expected one node's name, as `scontrol show nodes` prints it.")
+    return text
+
+
 def hosts(text: str) -> list[str]:
     return expand(text) if word(text) else []
 

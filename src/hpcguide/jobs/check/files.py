@@ -17,7 +17,7 @@ def read_script(path: str) -> bytes:
 
 
 def replace_script(path: str, content: bytes) -> None:
-    """Replace a file in one step, keeping its mode, its group and any symbolic link to it."""
+    """Change a file's content alone, also through a symbolic link."""
     target = Path(path).resolve()
     if not target.is_file() or not os.access(target, os.W_OK):
         raise InputError("cannot repair what is not a writable file. Repair a copy.")

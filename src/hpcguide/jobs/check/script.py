@@ -98,12 +98,16 @@ def _folders_made(program: Program) -> set[str]:
 def fix_script(script: bytes | str) -> bytes:
     """Repair line endings, a byte order mark, and typographic characters in directives.
 
-    Every other byte stays as it is. Raises InputError as `check_script` does.
+    Every other byte stays as it is, and so does all of what is no job script. Raises InputError as
+    `check_script` does.
     """
     from hpcguide.jobs.check.pbs import header
     from hpcguide.jobs.check.slurm import typography
 
-    text = source.plain(source.decode(script))
+    original = source.decode(script)
+    text = source.plain(original)
+    if not source.is_job_script(text):
+        return source.encode(original)
     lines = text.split("\n")
     repairs = typography.repair_header(lines)
     if "#PBS" in text:

@@ -10,6 +10,7 @@ from hpcguide.jobs.check.spelling import counted, quoted
 # Slurm's default max_script_size.
 MAX_BYTES = 4 * 1024**2
 BOM = "\ufeff"
+_START_OF_SCRIPT = re.compile(r"[^!-~]*#(SBATCH|PBS|!.{0,200}\b(ba|da|k|z|t?c)?sh\b)")
 _SAVE_WITH_LF = "Run `hpcguide check --fix`, and set your editor to LF line endings."
 
 
@@ -49,6 +50,16 @@ def plain(text: str) -> str:
     if "\n" not in text.rstrip("\n"):
         return text.replace("\r\n", "\n").replace("\r", "\n")
     return "\n".join(line.rstrip("\r") for line in text.split("\n"))
+
+
+def is_job_script(text: str) -> bool:
+    """Whether plain text is for a shell, or has a directive above its first command."""
+    for line in text.split("\n"):
+        if _START_OF_SCRIPT.match(line):
+            return True
+        if re.match(r'[^!-~]*[!"$-~]', line):
+            return False
+    return False
 
 
 def check_file(text: str, findings: Findings) -> None:
