@@ -9,8 +9,9 @@ import click
 from hpcguide.cli import completion
 from hpcguide.cli.table import aligned
 from hpcguide.clusters import Profile, cluster_names, load_profile
-from hpcguide.clusters.hosts import partition_hosts
-from hpcguide.clusters.model import Qos
+from hpcguide.clusters.hosts import expand, partition_hosts
+from hpcguide.clusters.model import NodeGroup, Partition, Qos
+from hpcguide.clusters.units import Minutes
 from hpcguide.jobs.render import template_names
 
 
@@ -59,16 +60,19 @@ def _description(profile: Profile) -> Iterator[str]:
             for name, gpu in profile.gpus.items()
         ],
     )
-    yield _table(
-        ("QUEUE" if profile.pbs else "PARTITION", "NODES", "TIME", "LIMITS", "GRADE"),
-        [
-            (name, len(partition_hosts(profile, name)), each.max_time.in_words, limits, each.grade)
-            for name, each in profile.partitions.items()
-            for limits in [_limits(profile, name)]
-        ],
-    )
+    named, title = profile.partitions, "QUEUE" if profile.pbs else "PARTITION"
     if profile.rules.routes_jobs:
-        yield "The site chooses the partition from a job's time and GPUs, so name none."
+        yield from _nodes_and_tiers(profile)
+        named = {name: each for name, each in named.items() if each.by_name_only}
+        title = "OTHER PARTITION"
+    if named:
+        yield _table(
+            (title, "NODES", "TIME", "LIMITS", "GRADE"),
+            [
+                (name, _node_count(profile, name), _time(each), _limits(profile, name), each.grade)
+                for name, each in named.items()
+            ],
+        )
     if profile.pbs:
         yield "Submit with -q NAME. A job goes on to the first of its queues that admits it.\n" + (
             "\n".join(
@@ -77,9 +81,46 @@ def _description(profile: Profile) -> Iterator[str]:
         )
 
 
+def _nodes_and_tiers(profile: Profile) -> Iterator[str]:
+    """Where the site picks the partition, a person chooses only a kind of node and a time."""
+    rows = [
+        (name, len(expand(each.hosts)), _gpus_of(each), each.cpus, each.memory.rounded, each.grade)
+        for name, each in profile.nodes.items()
+        if each.enforced
+    ]
+    yield _table(("NODE KIND", "NODES", "GPUS", "CPUS", "MEMORY", "GRADE"), rows)
+    tiers: dict[Minutes, list[str]] = {}
+    for each in sorted(profile.usual_partitions.values(), key=lambda each: each.max_time):
+        counted = [f"{each.node_count} {' or '.join(each.nodes)}"] if each.node_count else []
+        tiers.setdefault(each.max_time, []).extend(counted)
+    yield (
+        "The site chooses the partition from a job's time and GPUs, so name none.\n"
+        f"Time tiers: up to {', '.join(time.in_words for time in tiers)}."
+    )
+    if any(tiers.values()):
+        counts = [(time.in_words, ", ".join(counted)) for time, counted in tiers.items()]
+        yield _table(("TIME UP TO", "NODES THAT MAY TAKE THE JOB"), counts)
+
+
+def _gpus_of(group: NodeGroup) -> str:
+    return ", ".join(f"{count} {kind}" for kind, count in group.gpus.items()) or "none"
+
+
+def _node_count(profile: Profile, name: str) -> str:
+    known = not profile.partitions[name].assumes("nodes")
+    return str(len(partition_hosts(profile, name))) if known else "unknown"
+
+
+def _time(partition: Partition) -> str:
+    if partition.assumes("max_time"):
+        return "unknown"
+    least = f"over {partition.longer_than.in_words}, to " if partition.longer_than else ""
+    return least + partition.max_time.in_words
+
+
 def _on_a_node(profile: Profile, gpu: str) -> str:
     counts = {
-        each.gpus[gpu] for each in profile.nodes.values() if gpu in each.gpus and each.enforced
+        each.gpus[gpu] for each in profile.nodes.values() if gpu in each.gpus and each.knows("gpus")
     }
     return " or ".join(map(str, sorted(counts))) or "unknown"
 

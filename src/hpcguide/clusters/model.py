@@ -27,6 +27,7 @@ Architecture = Annotated[
     str,
     Form(r"[0-9]{1,2}\.[0-9]|gfx[0-9a-f]+", 'a compute capability, as "8.9", or AMD\'s "gfx942"'),
 ]
+Format = Annotated[str, Form(r"[\w%.,:|() -]+", 'a format for squeue, as "%.15i %.8u"')]
 File = Annotated[str, Form(r"(/[\w+-][\w.+-]*)+", "an absolute path")]
 _PATH = r"(/([\w+-]|\{(user|initial|account)\})([\w.+-]|\{(user|initial|account)\})*)+"
 _PATH_HINT = "which may hold {user}, {initial} and {account}"
@@ -50,6 +51,15 @@ class Fact:
     grade: Grade
     sources: Annotated[tuple[Name, ...], PROSE]
     note: Prose = ""
+    # Keys of this table, or "name", that no source gives. The lab needs a value all the same.
+    assumed: Annotated[tuple[Name, ...], PROSE] = ()
+
+    def assumes(self, key: str) -> bool:
+        return key in self.assumed
+
+    def knows(self, key: str) -> bool:
+        """Whether the checker may refuse a job for this key's value, and a page state it."""
+        return self.enforced and not self.assumes(key)
 
     @property
     def enforced(self) -> bool:
@@ -155,6 +165,10 @@ class Partition(Fact):
     # With PBS, the GPUs of the jobs that this queue takes. Slurm's limits are a QoS.
     min_gpus: int | None = None
     max_gpus: int | None = None
+    # With PBS, it takes only jobs that ask for more time than this.
+    longer_than: Minutes | None = None
+    # The site's routing and our templates leave it out, so a batch job gets it only by naming it.
+    by_name_only: bool = False
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -190,12 +204,37 @@ class Rules:
 
 
 @dataclass(frozen=True, kw_only=True)
+class NameList(Fact):
+    """Whether the profile has all of the site's names of one kind."""
+
+    complete: bool
+    # Names that pass, though no table describes them. For nodes, the part before the number.
+    also: tuple[Name, ...] = ()
+    # Names that old scripts still use, and where each was.
+    retired: dict[Name, str] = field(default_factory=dict)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Lists:
+    """A list with no table here is complete."""
+
+    partitions: NameList | None = None
+    qos: NameList | None = None
+    nodes: NameList | None = None
+    features: NameList | None = None
+    gpus: NameList | None = None
+    resources: NameList | None = None
+
+
+@dataclass(frozen=True, kw_only=True)
 class Slurm(Fact):
     version: Annotated[str, Form(r"[0-9]{2}\.[0-9]{2}", 'a release, as "24.11"')] | None = None
     salloc_opens_on_node: bool = True
     default_memory_per_cpu: Mebibytes | None = None
     # Plugins that add options to sbatch and srun.
     plugins: tuple[Literal["pyxis"], ...] = ()
+    # The site's SQUEUE_FORMAT.
+    queue_format: Format | None = None
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -232,6 +271,12 @@ class Storage(Fact):
     quota: Prose = ""
     backup: Prose = ""
     purge: Prose = ""
+    # Whom to ask, where a new account lacks this folder.
+    request_from: Prose = ""
+
+    @property
+    def is_purged(self) -> bool:
+        return self.purge not in ("", "Never")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -340,6 +385,7 @@ class Profile:
     partitions: dict[Name, Partition]
     qos: dict[Name, Qos] = field(default_factory=dict)
     rules: Rules = Rules()
+    lists: Annotated[Lists, PROSE] = Lists()
     slurm: Slurm | None = None
     pbs: Pbs | None = None
     storage: dict[Name, Storage]
@@ -365,6 +411,11 @@ class Profile:
         drivers = (group.driver or self.driver for group in groups)
         known = (driver.version for driver in drivers if driver and driver.enforced)
         return min(known, key=lambda version: [*map(int, version.split("."))], default=None)
+
+    @property
+    def usual_partitions(self) -> dict[str, Partition]:
+        """Those that a job may get without naming one."""
+        return {name: each for name, each in self.partitions.items() if not each.by_name_only}
 
     @property
     def default_partition(self) -> str | None:

@@ -12,6 +12,7 @@ from hpcguide.errors import choices_hint
 def reference_problems(profile: Profile) -> Iterator[Problem]:
     for key, fact in graded_facts(profile):
         yield from _unknown((*key, "sources"), fact.sources, profile.sources)
+        yield from _unknown((*key, "assumed"), fact.assumed, [*vars(fact), "name"])
         if fact.enforced and not fact.sources:
             yield Problem((*key, "sources"), 'name a source, or set grade = "unconfirmed".')
     for name, group in profile.nodes.items():
@@ -54,6 +55,11 @@ def _partition_problems(profile: Profile) -> Iterator[Problem]:
         if partition.default_time and partition.default_time > partition.max_time:
             message = f"{partition.default_time} is over max_time, {partition.max_time}."
             yield Problem((*key, "default_time"), message)
+        if (partition.longer_than or 0) >= partition.max_time:
+            message = f"{partition.longer_than} must be under max_time, {partition.max_time}."
+            yield Problem((*key, "longer_than"), message)
+    if all(partition.by_name_only for partition in profile.partitions.values()):
+        yield Problem(("partitions",), "jobs need one without by_name_only. Add one.")
     defaults = [name for name, partition in profile.partitions.items() if partition.default]
     if len(defaults) > 1 or not (defaults or profile.rules.routes_jobs or profile.pbs):
         message = f"{len(defaults)} partitions have default = true. Set it on exactly one."
@@ -67,8 +73,9 @@ def _scheduler_problems(profile: Profile) -> Iterator[Problem]:
     if is_pbs:
         others = {("rules", name): rule for name, rule in vars(profile.rules).items()}
         others |= {(name,): getattr(profile, name) for name in ("qos", "slurm", "local_scratch")}
+    of_slurm = ("default", "default_time", "cpu_twin", "by_name_only")
+    keys = of_slurm if is_pbs else ("min_gpus", "max_gpus", "longer_than")
     for name, partition in profile.partitions.items():
-        keys = ("default", "default_time", "cpu_twin") if is_pbs else ("min_gpus", "max_gpus")
         others |= {("partitions", name, key): getattr(partition, key) for key in keys}
     for key in (key for key, value in others.items() if value):
         yield Problem(key, f'scheduler = "{profile.scheduler}" does not read this. Remove it.')

@@ -47,6 +47,11 @@ class Mebibytes(int):
     def __str__(self) -> str:
         return f"{self // 1024}G" if self % 1024 == 0 else f"{int(self)}M"
 
+    @property
+    def rounded(self) -> "Mebibytes":
+        """Down to whole gibibytes, as people write a request."""
+        return Mebibytes(self - self % 1024 or self)
+
 
 class SourceDate(str):
     """A day, a month or a year. Many sources give no day, and we invent none."""

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from hpcguide.clusters import Profile
 from hpcguide.clusters.hosts import expand
 from hpcguide.clusters.model import NodeGroup
+from hpcguide.clusters.units import Minutes
 from hpcguide.errors import InputError, choices_hint
 from hpcguide.jobs.catalog import Template
 from hpcguide.jobs.sizing import gpu_count, gpu_kind, share_of
@@ -67,6 +68,21 @@ def _commonest(
         )
 
     return max(profile.nodes.values(), key=fit)
+
+
+def usual_time(template: Template, profile: Profile, selection: Selection) -> str:
+    """The template's time, or the next whole hour that a queue for so many GPUs takes."""
+    assert profile.pbs
+    gpus = selection.nodes * selection.gpus
+    queues = (profile.partitions[name] for name in profile.pbs.routes[selection.queue].partitions)
+    floors = [
+        queue.longer_than or 0
+        for queue in queues
+        if (queue.min_gpus or 0) <= gpus <= (queue.max_gpus or gpus)
+        and any(bool(profile.nodes[name].gpus) == bool(gpus) for name in queue.nodes)
+    ]
+    floor = min(floors, default=0)
+    return template.time if Minutes.parse(template.time) > floor else f"{floor // 60 + 1:02}:00:00"
 
 
 def walltime(time: str) -> str:

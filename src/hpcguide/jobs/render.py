@@ -13,7 +13,7 @@ from hpcguide.clusters import Profile
 from hpcguide.errors import HpcguideError, InputError, choices_hint
 from hpcguide.jobs.catalog import PRIMES, TEMPLATES, Example, Template
 from hpcguide.jobs.check import check_script
-from hpcguide.jobs.chunks import select, walltime
+from hpcguide.jobs.chunks import Selection, select, usual_time, walltime
 from hpcguide.jobs.quoting import checked_command, for_bash, for_torchrun
 from hpcguide.jobs.sizing import size
 from hpcguide.jobs.torch_builds import NGC, NGC_IMAGE, Build, environment_build
@@ -69,6 +69,7 @@ def render_job(
         gpus = 0
     plan = select if profile.pbs else size
     resources = plan(kind, profile, nodes=nodes, gpus=gpus, gpu_type=gpu_type, partition=partition)
+    usual = usual_time(kind, profile, resources) if isinstance(resources, Selection) else kind.time
     example = PRIMES if kind.whole_node and not resources.gpus else kind.example
     if command and not example.command:
         raise InputError(f"The {template} template takes no command. Leave out what follows --.")
@@ -85,7 +86,7 @@ def render_job(
         filename=filename,
         warning=warning,
         account=None if account is None else _checked_account(account, profile),
-        time=kind.time if time is None else _checked_time(time, profile),
+        time=usual if time is None else _checked_time(time, profile),
     )
     # The checker sees the example, so that it judges the request and not the user's program.
     script = render(command=example.command, example=True)

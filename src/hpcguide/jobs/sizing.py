@@ -42,7 +42,7 @@ def size(
 ) -> Resources:
     if partition is not None and partition not in profile.partitions:
         hint = choices_hint(partition, profile.partitions)
-        raise InputError(f"{profile.name} has no partition {partition!r}. {hint}")
+        raise InputError(f"{profile.name}'s profile has no partition {partition!r}. {hint}")
     kind = None if gpus == 0 else gpu_kind(profile, gpu_type, partition)
     place, group = _place(profile, kind, nodes, gpus or template.gpus, partition, template.time)
     limits = _limits(profile, place)
@@ -108,7 +108,7 @@ def _place(
         most = filter(None, (len(expand(group.hosts)), queue.node_count, queue.max_nodes))
         return enough, min(nodes, *most), long_enough
 
-    names = [partition] if partition else [profile.default_partition, *profile.partitions]
+    names = [partition] if partition else [profile.default_partition, *profile.usual_partitions]
     places = [
         (name, group)
         for named in filter(None, names)

@@ -29,6 +29,7 @@ def _queue(profile: Profile, name: str) -> dict[str, object]:
     partition = profile.partitions[name]
     return {
         "seconds": partition.max_time * 60,
+        "least_seconds": partition.longer_than * 60 + 1 if partition.longer_than else 0,
         "min_gpus": partition.min_gpus or 0,
         "max_gpus": partition.max_gpus,
         "enforced": partition.enforced,

@@ -26,6 +26,7 @@ LOCAL_PLACES = ("checkout", "anywhere")
 # All that the runner may do off the page, and how the page tells the reader of it.
 STEPS = {
     "key-upload": "Once the site has your public key",
+    "storage-request": "Once the site has made your folder",
     "job-start": "Once the job has started",
     "job-end": "Once the job has ended",
     "detach": "Once you have pressed Ctrl-b, then d",

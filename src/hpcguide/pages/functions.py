@@ -1,6 +1,7 @@
 """The functions that a page's Jinja may call."""
 
 import functools
+import re
 from collections import Counter
 from typing import Any, NamedTuple
 
@@ -14,6 +15,13 @@ from hpcguide.jobs.chunks import select, walltime
 from hpcguide.jobs.render import Job, render_job
 from hpcguide.jobs.sizing import size
 from hpcguide.lab.topology import Topology
+
+_USUAL_QUEUE_FORMAT = "%i %P %j %u %t %M %D %R"
+_QUEUE_TITLES = {
+    "a": "ACCOUNT", "b": "TRES_PER_NODE", "C": "CPUS", "D": "NODES", "i": "JOBID", "j": "NAME",
+    "L": "TIME_LEFT", "M": "TIME", "m": "MIN_MEMORY", "N": "NODELIST", "P": "PARTITION",
+    "R": "NODELIST(REASON)", "r": "REASON", "t": "ST", "u": "USER",
+}  # fmt: skip
 
 
 def job(template: str, cluster: Profile, **options: Any) -> Job:
@@ -83,7 +91,26 @@ def gpu_counts(cluster: Profile) -> list[tuple[str, int]]:
 
 
 def longest_job(cluster: Profile) -> str:
-    return max(each.max_time for each in cluster.partitions.values() if each.enforced).in_words
+    known = (each.max_time for each in cluster.partitions.values() if each.knows("max_time"))
+    return longest.in_words if (longest := max(known, default=None)) else "unknown"
+
+
+def opens_on_node(cluster: Profile) -> bool | None:
+    """Whether salloc opens its shell on the compute node. None if no source says."""
+    slurm = cluster.slurm
+    if slurm and slurm.assumes("salloc_opens_on_node"):
+        return None
+    return not slurm or slurm.salloc_opens_on_node
+
+
+def queue_titles(cluster: Profile) -> str:
+    """The first line of squeue's output, with `...` for a column that we have no title for."""
+    layout = (cluster.slurm and cluster.slurm.queue_format) or _USUAL_QUEUE_FORMAT
+
+    def title(field: re.Match[str]) -> str:
+        return _QUEUE_TITLES.get(field[2], "...")[: int(field[1]) if field[1] else None]
+
+    return re.sub(r"%\.?([0-9]*)([A-Za-z])", title, layout).strip()
 
 
 def internet_in_jobs(cluster: Profile) -> str:
@@ -102,6 +129,7 @@ PAGE_FUNCTIONS: dict[str, Any] = {
     **{name: functools.partial(slot, name) for name in _SLOTS},
     **{each.__name__: each for each in (job, grants, request)},
     **{each.__name__: each for each in (gpu_counts, longest_job, internet_in_jobs)},
+    **{each.__name__: each for each in (opens_on_node, queue_titles)},
     "hosts": expand,
     "facts": graded_facts,
     "lab": Topology.of,

@@ -65,6 +65,8 @@ class Replay:
         match block.after:
             case "key-upload":
                 _insist(block, "the key upload", self._stage.run(LAPTOP, "lab-upload-key"))
+            case "storage-request":
+                self._stage.make_folders()
             case "clone":
                 _insist(block, "the clone", self._stage.clone())
             case "detach":

@@ -56,6 +56,10 @@ class Runner:
         if route.page.is_guide or not (self._lab and self._lab.profile is route.profile):
             self._end_lab()
             self._lab = Lab.start(route.profile)
+        if route.page.is_guide:  # Its reader's account is new.
+            for storage in route.profile.storage.values():
+                if storage.request_from:
+                    self._lab.as_root(f"rmdir {route.profile.fill(storage.path)}")
         guide = route.guide
         if guide and guide.blocks and not restore_homes(self._lab, guide, any_version=self._draft):
             self.finish(guide)

@@ -56,6 +56,9 @@ class Stage(ABC):
     def take_stand_in_calls(self) -> list[StandInCall]:
         return []
 
+    def make_folders(self) -> None:  # noqa: B027
+        """Make the folders that the site gives only on request."""
+
     def clone(self) -> Result:
         paths = [
             p for name in _CLONED for p in (self._root / name, *self._root.glob(f"{name}/**/*"))
@@ -110,6 +113,9 @@ class LabStage(Stage):
 
     def log_of(self, jobs: Sequence[Job]) -> str:
         return self._lab.log_of(jobs)
+
+    def make_folders(self) -> None:
+        self._lab.as_root("/lab/system/make-folders")
 
     def take_stand_in_calls(self) -> list[StandInCall]:
         lines = self._lab.as_root("cat /lab/run/stand-ins").splitlines()

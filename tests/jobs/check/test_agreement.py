@@ -1,16 +1,19 @@
 """The checker against the lab's real sbatch, on generated headers."""
 
 import random
+from dataclasses import replace
 
 import pytest
 
 from hpcguide.clusters import cluster_names, load_profile
 from hpcguide.clusters.hosts import expand
+from hpcguide.clusters.model import Lists
 from hpcguide.clusters.units import Minutes
 from hpcguide.jobs.check import check_script
 from hpcguide.jobs.check.slurm.options import OPTIONS
 
 HEADERS_PER_CLUSTER = 150
+OPEN_LISTS = {"unknown-partition", "unknown-qos", "unknown-feature", "unknown-node"}
 CLUSTERS = [name for name in cluster_names() if load_profile(name).scheduler == "slurm"]
 
 # Values on both sides of what each option takes. Left out is what no profile can know: existing
@@ -20,6 +23,7 @@ VALUES = {
     "begin": ["now", "now+1hour", "16:00", "tomorrow", "now+1h", "25:00", "4pm"],
     "comment": ["a#b", "'two words'", "two words", "it's", '""', "caf\u00e9", "a\\ b"],
     "cpus-per-task": ["1", "+2", "02", "0", "1.5", "$N", "2k", ""],
+    "deadline": ["now+2weeks", "now+30", "now+2hours", "soon"],
     "dependency": ["singleton", "afterany:99999", "afterok", "afterok:$JOB", "later:1"],
     "distribution": ["block", "cyclic:block", "*:*", "block,pack", "plane", "even"],
     "export": ["ALL", "NONE", "ALL,A=b"],
@@ -30,6 +34,7 @@ VALUES = {
     "mail-type": ["ALL", "begin,end", "END,FINISH", "FINISH", ""],
     "mem": ["1G", "2gb", "900", "1048576K", "2.5G", "4GiB", "1P", "-1", "", "4 G"],
     "mem-per-cpu": ["200M", "1g", "0.5G"],
+    "mincpus": ["1", "2", "5"],
     "nice": ["10", "-10"],
     "nodes": ["1", "1-2", "1,2", "2-1", "1-", "one", "1.0"],
     "ntasks": ["1", "2", "0", "-1"],
@@ -139,10 +144,24 @@ def time_as_sbatch_prints_it(request):
     return request.time_minutes and str(Minutes(request.time_minutes))
 
 
+def as_the_lab_has_it(profile):
+    """In the lab every list is complete, and what the profile assumes is so."""
+    tables = {
+        name: {key: replace(each, assumed=()) for key, each in getattr(profile, name).items()}
+        for name in ("nodes", "partitions", "qos")
+    }
+    return replace(profile, lists=Lists(), **tables)
+
+
+def is_left_out(finding):
+    return "(unless the command line gives" in finding.message
+
+
 @pytest.mark.lab
 @pytest.mark.parametrize("cluster", CLUSTERS)
 def test_the_checker_agrees_with_sbatch(cluster, lab_of, ask_sbatch):
     profile, rng = load_profile(cluster), random.Random(cluster)
+    strict = as_the_lab_has_it(profile)
     scripts = [generate(rng, profile) for _ in range(HEADERS_PER_CLUSTER)]
     answers = ask_sbatch(lab_of(cluster), scripts)
 
@@ -150,7 +169,16 @@ def test_the_checker_agrees_with_sbatch(cluster, lab_of, ask_sbatch):
     for script, answer in zip(scripts, answers, strict=True):
         report = check_script(script, profile)
         time = time_as_sbatch_prints_it(report.request)
-        if bool(report.errors) != answer.refused or (not answer.refused and time != answer.time):
+        in_lab = check_script(script, strict)
+        agrees = not (report.errors or in_lab.errors) and time == answer.time
+        if answer.refused:
+            agrees = in_lab.errors or any(map(is_left_out, in_lab.findings))
+            # The real profile may let it pass only for a name or a value that it does not know.
+            doubts = [each for each in report.findings if each.rule == "unconfirmed-rule"]
+            on_facts = [each for each in in_lab.errors if each.rule not in OPEN_LISTS]
+            is_known = on_facts and len(on_facts) == len(in_lab.errors)
+            agrees = agrees and (report.errors or doubts or not is_known)
+        if not agrees:
             disagreements.append(f"{script.decode()}{answer}\n{time} {report.errors}")
     assert not disagreements, "\n\n".join(disagreements)
     assert 0.3 <= sum(answer.refused for answer in answers) / len(answers) <= 0.7

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from hpcguide.clusters.hosts import compress
-from hpcguide.clusters.model import Gpu, NodeGroup, Partition, Qos, Rule, Slurm
+from hpcguide.clusters.model import Gpu, NameList, NodeGroup, Partition, Qos, Rule, Slurm
 from hpcguide.clusters.survey.examples import Place, choose_defaults
 from hpcguide.clusters.survey.groups import group_nodes, members
 from hpcguide.clusters.survey.limits import QosLimits
@@ -58,6 +58,7 @@ class Draft:
         self.routes_jobs = self._settle_default_partition()
         self.defaults = choose_defaults(self._places(), self.gpus)
         self.slurm = self._slurm()
+        self.lists = self._lists()
 
     def _offered_partitions(self) -> dict[str, SlurmPartition]:
         """The partitions that a profile can describe, best first: templates take the first."""
@@ -195,6 +196,29 @@ class Draft:
             salloc_opens_on_node=settings.salloc_opens_on_node,
             default_memory_per_cpu=settings.default_memory_per_cpu,
         )
+
+    def _lists(self) -> dict[str, NameList]:
+        """Each is complete if Slurm showed it, with the names that have no table in the draft."""
+        scheduler, settings = self.scheduler, self.scheduler.settings
+        partitions, nodes = scheduler.partitions.items(), set(scheduler.nodes.values())
+        groups = self._groups.values()
+        hosts = set(scheduler.nodes).union(*(each.hosts for _, each in partitions))
+        features = {name for group in groups for name in group.node.features}
+        left_out = {
+            "partitions": {name for name, each in partitions if not each.closed} - {*self._offered},
+            "qos": {*(scheduler.qos or ())} - {*self.qos},
+            "nodes": hosts.difference(*(group.hosts for group in groups)),
+            "features": {name for node in nodes for name in node.features} - features,
+            "gpus": {kind for node in nodes for kind, _ in node.gpus} - {*self.gpus},
+            "resources": {*(settings.resources if settings else ())} - {"gpu"},
+        }
+        shown = {"qos": bool(scheduler.qos), "resources": bool(settings)}
+        return {
+            kind: NameList(
+                **_SEEN, complete=shown.get(kind, True), also=tuple(sorted(filter(is_name, names)))
+            )
+            for kind, names in left_out.items()
+        }
 
     def doubts(self) -> Iterator[str]:
         """What to check by hand for this cluster, besides the keys that no draft can fill."""

@@ -66,6 +66,8 @@ class Settings:
     name: str
     version: str | None
     salloc_opens_on_node: bool
+    # What --gres may name.
+    resources: tuple[str, ...]
     default_memory_per_cpu: Mebibytes | None
     preempts_by_partition: bool
     filters_jobs: bool
@@ -162,6 +164,7 @@ def _settings(records: dict[str, Entry]) -> Settings:
         name=records["ClusterName"].fields["ClusterName"],
         version=version[0] if version else None,
         salloc_opens_on_node="use_interactive_step" in listed("LaunchParameters"),
+        resources=listed("GresTypes"),
         default_memory_per_cpu=memory.value("DefMemPerCPU", values.mebibytes) if memory else None,
         preempts_by_partition="partition_prio" in "".join(listed("PreemptType")),
         filters_jobs=bool(listed("JobSubmitPlugins") or listed("CliFilterPlugins")),

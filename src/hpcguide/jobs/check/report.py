@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from hpcguide.jobs.check.rules import RULES, Severity
+from hpcguide.jobs.check.rules import LEFT_OUT, RULES, Severity
 
 
 @dataclass(frozen=True)
@@ -58,8 +58,15 @@ class Report:
 class Findings(list[Finding]):
     """The findings so far. Each takes its severity from the table of rules."""
 
-    def add(self, rule: str, line: int, message: str, fix: str) -> None:
-        self.append(Finding(rule, RULES[rule], line, message, fix))
+    def add(self, rule: str, line: int, message: str, fix: str, *, unless: str = "") -> None:
+        """`unless` names what the script leaves out, and that would mend the fault."""
+        severity, unless = RULES[rule], unless or LEFT_OUT.get(rule, "")
+        if unless:
+            severity, message = "warning", f"{message} (unless the command line gives {unless})"
+        self.append(Finding(rule, severity, line, message, fix))
+
+    def add_unconfirmed(self, line: int, message: str, fix: str) -> None:
+        self.add("unconfirmed-rule", line, f"as far as we know, {message}", fix)
 
     def refused_lines(self) -> set[int]:
         return {finding.line for finding in self if finding.severity == "error"}

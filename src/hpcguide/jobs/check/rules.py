@@ -2,7 +2,7 @@
 
 from typing import Literal
 
-# An error will be refused. A warning will be accepted, and not do what it seems to.
+# An error will be refused. A warning may be accepted, and then not do what it seems to.
 Severity = Literal["error", "warning"]
 
 RULES: dict[str, Severity] = {
@@ -33,7 +33,7 @@ RULES: dict[str, Severity] = {
     "swallowed-directive": "warning",
     "invalid-value": "error",
     "conflicting-options": "error",
-    "missing-option": "error",
+    "missing-option": "warning",
     # Accepted, and misread
     "unexpanded-variable": "warning",
     "ambiguous-time": "warning",
@@ -63,7 +63,7 @@ RULES: dict[str, Severity] = {
     "gpu-list": "warning",
     "compressed-list": "warning",
     # A cluster's rules
-    "time-required": "error",
+    "time-required": "warning",
     "time-limit": "error",
     "unknown-account": "error",
     "unknown-partition": "error",
@@ -81,10 +81,20 @@ RULES: dict[str, Severity] = {
     "never-starts": "warning",
     "unconfirmed-rule": "warning",
     # PBS only
-    "project-required": "error",
+    "project-required": "warning",
     "unknown-queue": "error",
     "shared-node": "warning",
     "first-node-only": "warning",
     "starts-in-home": "warning",
     "slurm-command": "warning",
+}
+
+# A script with one of these is refused by itself, and accepted with the right command line.
+LEFT_OUT = {"missing-option": "that", "time-required": "--time", "project-required": "-P"}
+# The key of a profile that a limit comes from.
+LIMIT_KEYS = {
+    "time-limit": "max_time",
+    "gpu-limit": "gpus",
+    "cpu-limit": "cpus",
+    "memory-limit": "memory",
 }

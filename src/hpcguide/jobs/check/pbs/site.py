@@ -7,9 +7,11 @@ from hpcguide.clusters import Profile
 from hpcguide.clusters.hosts import expand
 from hpcguide.clusters.model import Fact, NodeGroup, Partition, Pbs
 from hpcguide.clusters.units import Mebibytes
+from hpcguide.jobs.check.names import Doubt, doubt, listed
 from hpcguide.jobs.check.pbs.options import QsubOptions
 from hpcguide.jobs.check.pbs.resources import Chunks, Resources
 from hpcguide.jobs.check.report import Findings
+from hpcguide.jobs.check.rules import LIMIT_KEYS
 from hpcguide.jobs.check.spelling import counted, quoted
 
 _RESERVATION = re.compile("[RSM][0-9]+")
@@ -52,9 +54,10 @@ class SiteCheck:
         return any(_per_node(smallest, group) > 1 for group in self._groups(fitting[:1]))
 
     def _add(self, fact: Fact, rule: str, line: int, message: str, fix: str) -> None:
-        if not fact.enforced:
-            rule, message = "unconfirmed-rule", f"{message} (unconfirmed)"
-        self._findings.add(rule, line, message, fix)
+        if fact.knows(LIMIT_KEYS.get(rule, "")):
+            self._findings.add(rule, line, message, fix)
+        else:
+            self._findings.add_unconfirmed(line, message, fix)
 
     def _check_project(self) -> None:
         account, project = self._profile.account, self._options.values.get("P")
@@ -63,7 +66,8 @@ class SiteCheck:
         if self._pbs.project_required and "P" not in self._options.given:
             instead = " -A does not count." if "A" in self._options.given else ""
             fix = f"Add yours, as in #PBS -P {account.example}.{instead}"
-            self._add(self._pbs, "project-required", 1, f"{self._name} needs a project", fix)
+            whose = " from most users" if self._pbs.assumes("project_required") else ""
+            self._add(self._pbs, "project-required", 1, f"{self._name} needs a project{whose}", fix)
         elif project and account.prefixes and not project.text.startswith(account.prefixes):
             message = f"{self._name}'s projects start with {' or '.join(account.prefixes)}"
             self._add(account, "unknown-account", project.line, message, "Name one of yours.")
@@ -77,10 +81,17 @@ class SiteCheck:
         name = asked.text.partition("@")[0] if asked else ""
         if not asked or not name or name in routes:
             return name or next(iter(routes))
-        if not _RESERVATION.fullmatch(name) and "$" not in name:
-            message = f"{quoted(name)} is not a queue that {self._name} takes jobs in"
+        if _RESERVATION.fullmatch(name) or "$" in name:
+            return None
+        is_behind_a_route = name in listed(self._profile, "partitions")
+        reason = Doubt(True) if is_behind_a_route else doubt(self._profile, "partitions", name)
+        if reason:
+            message = f"{self._name} takes no jobs in a queue {quoted(name)}{reason.remark}"
             fix = f"Write -q {' or -q '.join(routes)}: the site moves the job on from there."
-            self._add(self._pbs, "unknown-queue", asked.line, message, fix)
+            if reason.sure:
+                self._add(self._pbs, "unknown-queue", asked.line, message, fix)
+            else:
+                self._findings.add_unconfirmed(asked.line, message, fix)
         return None
 
     def _need(self, chunks: Chunks) -> _Need:
@@ -122,19 +133,32 @@ class SiteCheck:
             message = f"no queue behind {route} takes a job with {counted(gpus, 'GPU')}"
             fix = f"`hpcguide clusters {self._name}` lists the queues' limits."
             self._findings.add("gpu-limit", line, message, fix)
-        seconds = self._resources.seconds or 0
-        admitting = [q for q in sized if seconds <= q.max_time * 60 or not q.enforced]
+        admitting = [queue for queue in sized if self._suits_time(queue) or not queue.enforced]
         if sized and not admitting:
             self._check_time(sized, route)
         return admitting
 
+    def _suits_time(self, queue: Partition) -> bool:
+        """With no walltime, a job gets that of the queue that takes it."""
+        seconds = self._resources.seconds
+        least = queue.longer_than * 60 + 1 if queue.longer_than else 0
+        return seconds is None or least <= seconds <= queue.max_time * 60
+
     def _check_time(self, queues: list[Partition], route: str) -> None:
-        longest = max(queues, key=lambda queue: queue.max_time)
-        if (self._resources.seconds or 0) > longest.max_time * 60:
-            job = f"a job with {counted(self._resources.gpus, 'GPU')}"
-            message = f"in {route}, {job} may run for {longest.max_time.in_words} at most"
+        if any(map(self._suits_time, queues)):
+            return
+        job = f"in {route}, a job with {counted(self._resources.gpus, 'GPU')}"
+        minutes = (self._resources.seconds or 0) / 60
+        longer = [queue for queue in queues if minutes <= queue.max_time]
+        nearest = min(longer, key=lambda queue: queue.max_time, default=None)
+        if nearest and nearest.longer_than:
+            message = f"{job} must ask for more than {nearest.longer_than.in_words}"
+            fix = "Ask for more time: the job still ends when its work is done."
+        else:
+            nearest = max(queues, key=lambda queue: queue.max_time)
+            message = f"{job} may run for {nearest.max_time.in_words} at most"
             fix = "Ask for less, and resume from a checkpoint in the next job."
-            self._add(longest, "time-limit", self._resources.lines["walltime"], message, fix)
+        self._add(nearest, "time-limit", self._resources.lines["walltime"], message, fix)
 
     def _demands(self) -> dict[_Need, int]:
         """Each size of chunk, and how many are wanted. With place=pack, their sum is one."""
@@ -156,7 +180,6 @@ class SiteCheck:
 
     def _explain_nodes(self, route: str, queues: list[Partition]) -> None:
         groups, line = self._groups(queues), self._resources.select_line
-        fact = min(groups, key=lambda group: group.enforced)
         has = _Need(*map(max, zip(*map(_size, groups), strict=True)))
         needs = _Need(*map(max, zip(*self._demands(), strict=True)))
         for rule, asked, most, shown in (
@@ -166,10 +189,12 @@ class SiteCheck:
         ):
             if asked > most:
                 message = f"a chunk must fit on one node, and those of {route} have at most {shown}"
+                fact = min(groups, key=lambda group: group.knows(LIMIT_KEYS[rule]))
                 self._add(fact, rule, line, message, "Ask for more chunks, each of them smaller.")
                 return
         nodes = counted(sum(len(expand(group.hosts)) for group in groups), "node")
         message = f"the {nodes} that {route} has for this job cannot hold all of its chunks"
+        fact = min(groups, key=lambda group: group.enforced)
         self._add(fact, "node-limit", line, message, "Ask for fewer.")
 
 

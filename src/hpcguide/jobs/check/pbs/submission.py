@@ -21,7 +21,7 @@ def submit(
     """What the script asks for, once the mechanical faults that are reported are repaired."""
     lines = source.plain(text).split("\n")
     repairs = repair_header(lines)
-    _check_file(text, cluster, findings)
+    _check_file(text, findings)
     for number, repaired in repairs.items():
         line = lines[number - 1]
         character = f"{describe_change(line, repaired)} only looks like plain text"
@@ -50,13 +50,11 @@ def submit(
     return _request(options, resources)
 
 
-def _check_file(text: str, cluster: "Profile | None", findings: Findings) -> None:
+def _check_file(text: str, findings: Findings) -> None:
     """qsub needs no #! line, so it takes a byte order mark for the first command."""
     if text.startswith(source.BOM):
-        pbs = cluster and cluster.pbs
-        refused = pbs and pbs.enforced and pbs.project_required
         findings.add(
-            "byte-order-mark" if refused else "misread-character",
+            "misread-character",
             1,
             "a hidden byte order mark (BOM, bytes EF BB BF) makes qsub ignore every directive",
             "Run `hpcguide check --fix`, or save the file as UTF-8 without a BOM.",

@@ -3,6 +3,7 @@
 from itertools import combinations
 
 from hpcguide.jobs.check.report import Findings
+from hpcguide.jobs.check.slurm.formats import seconds_from_now
 from hpcguide.jobs.check.slurm.misreadings import MEMORY_OPTIONS
 from hpcguide.jobs.check.slurm.settings import Settings
 
@@ -40,6 +41,7 @@ def check_conflicts(settings: Settings, release: str, findings: Findings) -> Non
         else:
             conflict(settings, one, other, "exclude each other", "Keep one of them.", findings)
     _check_amounts(settings, release, findings)
+    _check_deadline(settings, findings)
     for loser, winner in _OVERRULED:
         if settings.in_script(loser) and winner in settings:
             message = f"sbatch ignores --{loser} when --{winner} is given"
@@ -63,6 +65,20 @@ def conflict(
     findings.add(
         "conflicting-options", last.line, f"{first.shown}{where} and {last.shown} {why}", fix
     )
+
+
+def _check_deadline(settings: Settings, findings: Findings) -> None:
+    """Only a deadline that counts from now can be judged without a clock."""
+    left = seconds_from_now(settings.values.get("deadline", ""))
+    if left is None:
+        return
+    wait = max(0, seconds_from_now(settings.values.get("begin", "")) or 0)
+    length = "time-min" if "time-min" in settings else "time"
+    if length in settings and wait + 60 * settings.values[length] > left:
+        fix = f"Move the deadline, or ask for less with --{length}."
+        conflict(settings, "deadline", length, "leave the job too little time", fix, findings)
+    elif "begin" in settings and wait > left:
+        conflict(settings, "deadline", "begin", "are in the wrong order", "Move one.", findings)
 
 
 def _check_amounts(settings: Settings, release: str, findings: Findings) -> None:

@@ -5,8 +5,10 @@ from functools import partial
 from typing import NamedTuple
 
 from hpcguide.clusters.hosts import expand, partition_hosts
-from hpcguide.clusters.model import Fact, NodeGroup, Profile
+from hpcguide.clusters.model import Fact, NodeGroup, Partition, Profile
 from hpcguide.clusters.units import Mebibytes, Minutes
+from hpcguide.jobs.check.names import is_complete
+from hpcguide.jobs.check.rules import LIMIT_KEYS
 from hpcguide.jobs.check.slurm.features import satisfies
 from hpcguide.jobs.check.slurm.formats import UNLIMITED
 from hpcguide.jobs.check.slurm.layout import Layout, count_hosts
@@ -37,6 +39,8 @@ class Misfit(NamedTuple):
     message: str
     fix: str
     limit: int | None
+    # An option that the script leaves out, and that would mend this.
+    unless: str = ""
 
     def waiting(self) -> "Misfit":
         """The same fault, for a limit at which Slurm leaves the job pending for ever."""
@@ -52,14 +56,28 @@ def misfits(cluster: Profile, partition: str, demand: Demand) -> list[Misfit]:
     return list(_Fit(cluster, partition, demand).misfits())
 
 
+def _widest(cluster: Profile) -> Partition:
+    """Stands for a partition that the profile lacks. Only a site that routes jobs bounds those."""
+    routing = cluster.rules.routes_jobs
+    return Partition(
+        grade=routing.grade if routing else "unconfirmed",
+        sources=(),
+        nodes=tuple(cluster.nodes),
+        max_time=max(each.max_time for each in cluster.partitions.values()),
+    )
+
+
 class _Fit:
     def __init__(self, cluster: Profile, name: str, demand: Demand) -> None:
         self._cluster, self._name, self._demand = cluster, name, demand
-        self._partition = cluster.partitions[name]
+        self._partition = cluster.partitions.get(name) or _widest(cluster)
         self._layout, self._values = demand.layout, demand.settings.values
         self._line = demand.settings.line
         self._routed = bool(cluster.rules.routes_jobs) and not demand.settings.text("partition")
-        self._where = cluster.name if self._routed else f"partition {name}"
+        described = name in cluster.partitions and not self._routed
+        self._where = f"partition {name}" if described else cluster.name
+        # Sites publish how many nodes a partition holds. Only a survey of Slurm tells which.
+        self._knows_members = is_complete(cluster, "partitions")
         self._pool = list(self._partition_nodes())
 
     def misfits(self) -> Iterator[Misfit]:
@@ -81,17 +99,21 @@ class _Fit:
                 number = min(number, left)
                 left -= number
             if self._demand.excluded:
-                number -= len(self._demand.excluded.intersection(expand(group.hosts)[:number]))
+                members = expand(group.hosts)[: number if self._knows_members else None]
+                number = min(number, len(set(members) - self._demand.excluded))
             if number:
                 yield _Nodes(group, number)
 
     def _misfit(self, misfit: Misfit, fact: Fact | None = None) -> Misfit:
-        """Downgrade it to a warning if the profile's facts behind it are unconfirmed."""
+        """Downgrade it to a warning if the profile's facts behind it are unconfirmed or assumed."""
         facts: list[Fact] = [fact] if fact else [nodes.group for nodes in self._pool]
-        if any(each.enforced for each in facts or [self._partition]):
+        key = LIMIT_KEYS.get(misfit.rule, "")
+        confirmed = any(each.enforced for each in facts or [self._partition])
+        if self._name not in self._cluster.partitions:  # It may have nodes that we do not know.
+            confirmed = confirmed and self._partition.enforced
+        if confirmed and not any(each.assumes(key) for each in facts):
             return misfit
-        message = f"by an unconfirmed report, {misfit.message}"
-        return misfit._replace(rule="unconfirmed-rule", message=message)
+        return misfit._replace(rule="unconfirmed-rule")
 
     def _keep(self, suits: Callable[[NodeGroup], object]) -> bool:
         """Keep only the node groups that suit. If none does, keep all and return False."""
@@ -111,6 +133,10 @@ class _Fit:
     def _gpus_on(self, name: str | None, group: NodeGroup) -> int:
         return sum(group.gpus.get(kind, 0) for kind in self._demand.gpu_types[name])
 
+    def _may_meet_constraint(self, group: NodeGroup) -> bool:
+        unknown = not (group.features or is_complete(self._cluster, "features"))
+        return unknown or satisfies(group.features, self._demand.constraint)
+
     def _kind_of_node(self) -> Iterator[Misfit]:
         demand, where = self._demand, self._where
         for name, gpus in self._layout.gpus.items():
@@ -121,14 +147,16 @@ class _Fit:
                 line = self._line(*gpus.option.values())
                 yield self._misfit(Misfit("unknown-gpu-type", line, message, fix, None))
                 return
-        if not self._keep(lambda group: satisfies(group.features, demand.constraint)):
+        if not self._keep(self._may_meet_constraint):
             line = self._line("constraint", "exclude")
             message = f"{where} has no node that suits both this line and the rest of the request"
             fix = "Loosen it, or choose another partition or GPU type."
             yield self._misfit(Misfit("unknown-feature", line, message, fix, None))
         elif demand.required:
             suitable = {host for nodes in self._pool for host in expand(nodes.group.hosts)}
-            suitable &= set(partition_hosts(self._cluster, self._name)) - demand.excluded
+            suitable -= demand.excluded
+            if self._knows_members and self._partition.node_count:
+                suitable &= set(partition_hosts(self._cluster, self._name))
             if outside := demand.required - suitable:
                 message = f"{min(outside)} is not among the nodes of {where} that suit this job"
                 line, fix = self._line("nodelist"), "Remove --nodelist."
@@ -195,7 +223,9 @@ class _Fit:
             "memory-limit": ("", MEMORY_OPTIONS),
             "node-limit": ("node", ("nodes", "nodelist", "ntasks", *GPU_OPTIONS)),
         }[rule]
-        amounts = f"{Mebibytes(limit)} of memory, not {Mebibytes(asked)}"
+        most = Mebibytes(limit)
+        exactly = "" if most.rounded == most else f" ({most})"
+        amounts = f"{most.rounded}{exactly} of memory, not {Mebibytes(asked)}"
         if noun:
             amounts = f"{counted(limit, noun)}, not {asked}"
         return Misfit(rule, self._line(*options), f"{subject} at most {amounts}", fix, limit)
@@ -213,7 +243,8 @@ class _Fit:
 
     def _number_of_nodes(self, check_totals: bool) -> Iterator[Misfit]:
         layout, where = self._layout, self._where
-        if self._routed and len({p.node_count for p in self._cluster.partitions.values()}) > 1:
+        tiers = self._cluster.usual_partitions.values()
+        if self._routed and len({tier.node_count for tier in tiers}) > 1:
             where += f", for jobs of up to {self._partition.max_time.in_words},"
         number = sum(nodes.number for nodes in self._pool)
         number = min(number, self._partition.max_nodes or number)
@@ -266,7 +297,8 @@ class _Fit:
             message = f"partition {self._name} does not take the QoS {quoted(name)}"
             fix = f"Write --qos={' or --qos='.join(partition.allowed_qos)}."
             line = self._line("qos", "partition")
-            yield self._misfit(Misfit("unknown-qos", line, message, fix, 0), partition)
+            unless = "" if "qos" in self._values else "--qos"
+            yield self._misfit(Misfit("unknown-qos", line, message, fix, 0, unless), partition)
             return
         # Where both set a limit, the partition's wins.
         for each in dict.fromkeys((partition.limits, name)):
@@ -301,4 +333,5 @@ class _Fit:
             )
             fix = f"Add --gres=gpu:{qos.min_gpus}, or choose another partition."
             line = self._line(*GPU_OPTIONS, "qos", "partition")
-            yield self._misfit(Misfit("gpu-limit", line, message, fix, qos.min_gpus), qos)
+            unless = "" if gpus else "--gres"
+            yield self._misfit(Misfit("gpu-limit", line, message, fix, qos.min_gpus, unless), qos)

@@ -190,6 +190,15 @@ def moment(text: str) -> str:
     return _match(rf"uts[0-9]{{7,}}|[ T-]*(?:(?:{part})[ T-]*){{1,4}}", text[:100])[0]
 
 
+def seconds_from_now(text: str) -> int | None:
+    """For a moment such as now+2hours. None for one that names a date or a time of day."""
+    match = re.fullmatch(r"now(?: ?([+-]) ?([0-9]+) ?([a-z]?)[a-z]*)?", text.lower())
+    if not match:
+        return None
+    unit = {"m": 60, "h": 3600, "d": 86_400, "w": 604_800}.get(match[3], 1)
+    return int(match[1] + match[2]) * unit if match[1] else 0
+
+
 def nice(text: str) -> str:
     # Only an administrator may go below zero.
     number = re.match(r"[+-]?[0-9]{1,18}", text)

@@ -61,6 +61,7 @@ def lay_out(settings: Settings, release: str, findings: Findings) -> Layout:
     if not settings.invalid & _COUNTS:
         _settle_tasks(settings, layout, findings)
         _settle_gpus(settings, layout, findings)
+        _check_least_cpus(settings, layout, findings)
     return layout
 
 
@@ -120,6 +121,17 @@ def _settle_tasks(settings: Settings, layout: Layout, findings: Findings) -> Non
             f"--ntasks={tasks} wins over {per_node} per node on {counted(layout.nodes, 'node')}",
             "Remove --ntasks or --ntasks-per-node.",
         )
+
+
+def _check_least_cpus(settings: Settings, layout: Layout, findings: Findings) -> None:
+    """--ntasks-per-node caps a node's CPUs at its tasks', unless GPUs or --exclusive bring more."""
+    per_node = settings.values.get("ntasks-per-node")
+    if per_node and not (layout.gpus or settings.takes_whole_nodes):
+        cpus = per_node * (layout.cpus_per_task or 1)
+        if settings.values.get("mincpus", 0) > cpus:
+            why = f"do not fit: the tasks have {counted(cpus, 'CPU')} on a node"
+            fix = "Remove --mincpus, and size the job with --cpus-per-task."
+            conflict(settings, "mincpus", "ntasks-per-node", why, fix, findings)
 
 
 def _tasks_by_hardware(settings: Settings) -> int:

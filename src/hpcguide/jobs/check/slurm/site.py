@@ -1,12 +1,14 @@
 """A cluster's own rules: the names that it knows, and what a job must state."""
 
 import posixpath
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 
 from hpcguide.clusters.hosts import expand
 from hpcguide.clusters.model import Fact, Profile
 from hpcguide.errors import choices_hint
+from hpcguide.jobs.check.names import Kind, doubt, is_complete, listed
 from hpcguide.jobs.check.report import Findings
+from hpcguide.jobs.check.rules import RULES
 from hpcguide.jobs.check.slurm.features import feature_names
 from hpcguide.jobs.check.slurm.fit import Demand, Misfit, misfits
 from hpcguide.jobs.check.slurm.layout import Layout, count_hosts
@@ -15,10 +17,20 @@ from hpcguide.jobs.check.slurm.settings import Settings
 from hpcguide.jobs.check.spelling import printable, quoted
 
 _MOST_HOSTS = 20_000
+# Of the names in one option that the profile lacks, so many are looked into.
+_MOST_NAMES = 100
+_UNKNOWN: dict[Kind, tuple[str, str]] = {
+    "partitions": ("unknown-partition", "partition"),
+    "qos": ("unknown-qos", "QoS"),
+    "nodes": ("unknown-node", "node"),
+    "features": ("unknown-feature", "node with the feature"),
+    "gpus": ("unknown-gpu-type", "GPU type"),
+    "resources": ("unknown-resource", "generic resource"),
+}
 
 
 class SiteCheck:
-    """One job against one cluster. Only a fact that is enforced gives an error."""
+    """One job against one cluster. Only a fact that rules the job out gives an error."""
 
     def __init__(
         self, cluster: Profile, settings: Settings, layout: Layout, findings: Findings
@@ -43,18 +55,61 @@ class SiteCheck:
             required=self._hosts("nodelist"),
             excluded=self._hosts("exclude"),
         )
-        outcomes = [misfits(self._cluster, name, demand) for name in self._partitions()]
-        # A job needs only one of its partitions, so report on the one that comes closest.
-        found = min(outcomes, key=_distance, default=[])
-        if self._settings.text("partition") and (waits := _only_too_long(outcomes)):
-            found = [waits.waiting()]
+        found = self._closest(self._partitions(), demand)
+        unless = self._left_out(demand) if _is_refused(found) else ""
         for misfit in found:
-            self._findings.add(misfit.rule, misfit.line, misfit.message, misfit.fix)
+            if misfit.rule == "unconfirmed-rule":
+                self._findings.add_unconfirmed(misfit.line, misfit.message, misfit.fix)
+            else:
+                self._findings.add(*misfit[:4], unless=misfit.unless or unless)
+
+    def _closest(self, partitions: Iterable[str], demand: Demand) -> list[Misfit]:
+        """A job needs only one of its partitions, so report on the one that comes closest."""
+        outcomes = [misfits(self._cluster, name, demand) for name in partitions]
+        if self._settings.text("partition") and (waits := _only_too_long(outcomes)):
+            return [waits.waiting()]
+        return min(outcomes, key=_distance, default=[])
+
+    def _left_out(self, demand: Demand) -> str:
+        """An option that the script lacks, and that could take the job to where it fits."""
+        cluster = self._cluster
+        named = (self._settings.text("partition") or cluster.default_partition or "").split(",")
+        # With a GPU, the job would not be moved to a twin.
+        twinned = [name for name, each in cluster.partitions.items() if each.cpu_twin]
+        places = {"--gres": [name for name in twinned if name in named]}
+        if "partition" not in self._settings:
+            places["--partition"] = list(cluster.usual_partitions)
+        for option, names in places.items():
+            outcomes = (misfits(cluster, name, demand) for name in names)
+            if any(all(misfit.unless == "--gres" for misfit in found) for found in outcomes):
+                return option
+        return ""
 
     def _refuse(self, facts: Iterable[Fact], rule: str, line: int, message: str, fix: str) -> None:
-        if not any(fact.enforced for fact in facts):
-            rule, message = "unconfirmed-rule", f"by an unconfirmed report, {message}"
-        self._findings.add(rule, line, message, fix)
+        if any(fact.enforced for fact in facts):
+            self._findings.add(rule, line, message, fix)
+        else:
+            self._findings.add_unconfirmed(line, message, fix)
+
+    def _is_wrong(self, kind: Kind, name: str, line: int, fix: str) -> bool:
+        """Report a name that the profile does not list, unless the site may well have it."""
+        cluster = self._cluster
+        if not (reason := doubt(cluster, kind, name)):
+            return False
+        rule, noun = _UNKNOWN[kind]
+        tables: dict[Kind, Mapping[str, Fact]] = {
+            "partitions": cluster.partitions,
+            "qos": cluster.qos or cluster.partitions,
+            "gpus": cluster.gpus,
+        }
+        facts = tables.get(kind, cluster.nodes).values() if reason.sure else ()
+        message = f"{cluster.name} has no {noun} {quoted(name)}{reason.remark}"
+        self._refuse(facts, rule, line, message, fix)
+        return True
+
+    def _hint(self, kind: Kind, name: str, option: str) -> str:
+        known = listed(self._cluster, kind)
+        return choices_hint(printable(name), known) if known else f"Remove --{option}."
 
     def _check_folder(self, submit_dir: str | None) -> None:
         cluster = self._cluster
@@ -91,13 +146,8 @@ class SiteCheck:
     def _check_other_resources(self) -> None:
         for resource in self._settings.values.get("gres", ()):
             if resource.name != "gpu" and resource.number:
-                self._refuse(
-                    self._cluster.nodes.values(),
-                    "unknown-resource",
-                    self._settings.line("gres"),
-                    f"{self._cluster.name} has no generic resource {quoted(resource.name)}",
-                    f"GPUs are written --gres=gpu:{self._cluster.defaults.gpu}:1.",
-                )
+                fix = f"GPUs are written --gres=gpu:{self._cluster.defaults.gpu}:1."
+                self._is_wrong("resources", resource.name, self._settings.line("gres"), fix)
 
     def _gpu_types(self) -> dict[str | None, tuple[str, ...]]:
         """The GPU types that each request can get. After an unknown type, assume any."""
@@ -105,21 +155,26 @@ class SiteCheck:
         example = (
             f"--{cluster.defaults.gpu_option}={'gpu:' * (cluster.defaults.gpu_option == 'gres')}"
         )
-        example += f"{cluster.defaults.gpu}:{layout.gpus_per('node') or 1}"
+        example += "" if cluster.gpus[cluster.defaults.gpu].untyped else f"{cluster.defaults.gpu}:"
+        example += str(layout.gpus_per("node") or 1)
         types = {}
         for name, gpus in layout.gpus.items():
             line = self._settings.line(*gpus.option.values())
             types[name] = cluster.gpu_types(name) if name else ()
             if name and not types[name]:
-                former = cluster.retired_gpus.get(name)
-                message = f"{cluster.name} has no GPU type {quoted(name)}"
-                message += f" (that was {former}'s)" if former else ""
-                fix = f"Use {example}. {choices_hint(printable(name), cluster.gpus)}"
-                self._refuse(cluster.gpus.values(), "unknown-gpu-type", line, message, fix)
+                typed = [kind for kind, gpu in cluster.gpus.items() if not gpu.untyped]
+                fix = f"Use {example}. {choices_hint(printable(name), typed) if typed else ''}"
+                self._is_wrong("gpus", name, line, fix.strip())
+            elif name and all(cluster.gpus[kind].untyped for kind in types[name]):
+                message = f"{cluster.name}'s requests name no type for this GPU"
+                fix = "Leave the type out: the partition decides it."
+                self._findings.add_unconfirmed(line, message, fix)
             elif name is None and (rule := cluster.rules.gpu_type_required):
                 message = f"{cluster.name} requires a GPU type in every request"
                 fix = f"Use {example}. Valid: {', '.join(cluster.gpus)}."
-                self._refuse([rule], "gpu-type-required", line, message, fix)
+                # Slurm derives GPUs from --ntasks-per-gpu only after the site's filter has run.
+                facts = [rule] if set(gpus.option.values()) & set(GPU_OPTIONS) else []
+                self._refuse(facts, "gpu-type-required", line, message, fix)
         sliced = any(cluster.gpus[kind].mig for kinds in types.values() for kind in kinds)
         if sliced and layout.total_gpus > 1 and (rule := cluster.rules.one_mig_slice):
             message = f"{cluster.name} gives a job at most 1 MIG slice, not {layout.total_gpus}"
@@ -128,29 +183,25 @@ class SiteCheck:
         return {name: kinds or tuple(cluster.gpus) for name, kinds in types.items()}
 
     def _qos(self) -> str | None:
-        """The job's QoS, or None when that is refused."""
+        """The job's QoS, or None when the profile does not describe it."""
         cluster, name = self._cluster, self._settings.text("qos")
         if name is None:
             return cluster.default_qos or "normal"
-        if name.lower() in (*cluster.qos, "normal"):
+        if name.lower() in (*listed(cluster, "qos"), "normal"):
             return name.lower()
-        line, message = self._settings.line("qos"), f"{cluster.name} has no QoS {quoted(name)}"
-        fix = choices_hint(printable(name), cluster.qos) if cluster.qos else "Remove --qos."
-        facts: Iterable[Fact] = cluster.qos.values() or cluster.partitions.values()
-        self._refuse(facts, "unknown-qos", line, message, fix)
+        fix = self._hint("qos", name, "qos")
+        self._is_wrong("qos", name.lower(), self._settings.line("qos"), fix)
         return None
 
     def _constraint(self, option: str) -> str:
-        cluster, constraint = self._cluster, self._settings.text(option) or ""
-        known = sorted({feature for group in cluster.nodes.values() for feature in group.features})
-        for feature in feature_names(constraint):
-            if feature not in known:
-                message = f"no node of {cluster.name} has the feature {quoted(feature)}"
-                fix = choices_hint(printable(feature), known) if known else f"Remove --{option}."
-                line = self._settings.line(option)
-                self._refuse(cluster.nodes.values(), "unknown-feature", line, message, fix)
-                return ""
-        return constraint
+        """The constraint, if the profile can tell which nodes meet it."""
+        constraint, line = self._settings.text(option) or "", self._settings.line(option)
+        known = listed(self._cluster, "features")
+        unknown = [name for name in feature_names(constraint) if name not in known]
+        for name in unknown[:_MOST_NAMES]:
+            if self._is_wrong("features", name, line, self._hint("features", name, option)):
+                break
+        return "" if unknown else constraint
 
     def _hosts(self, option: str) -> frozenset[str]:
         cluster, hosts = self._cluster, self._settings.text(option)
@@ -160,32 +211,33 @@ class SiteCheck:
             names = expand(hosts.replace(" ", ",")) if count_hosts(hosts) < _MOST_HOSTS else [hosts]
         except ValueError:
             names = [hosts]
-        known = {host for group in cluster.nodes.values() for host in expand(group.hosts)}
-        if unknown := next((name for name in names if name not in known), None):
-            message = f"{cluster.name} has no node {quoted(unknown)}"
+        known = set(listed(cluster, "nodes"))
+        fix = "`sinfo --Node` lists the nodes."
+        if is_complete(cluster, "nodes"):
             fix = f"Valid: {', '.join(group.hosts for group in cluster.nodes.values())}."
-            line = self._settings.line(option)
-            self._refuse(cluster.nodes.values(), "unknown-node", line, message, fix)
+        for name in [name for name in names if name not in known][:_MOST_NAMES]:
+            if self._is_wrong("nodes", name, self._settings.line(option), fix):
+                break
         return frozenset(known.intersection(names))
 
     def _partitions(self) -> list[str]:
-        """The partitions that the job may land in."""
+        """The partitions that the job may land in, also those that the profile lacks."""
         cluster, named = self._cluster, self._settings.text("partition")
         if named is None and (cluster.rules.routes_jobs or not cluster.default_partition):
-            return list(cluster.partitions)
+            return list(cluster.usual_partitions)
         names = dict.fromkeys(filter(None, (named or cluster.default_partition or "").split(",")))
-        for name in names:
-            if name not in cluster.partitions:
-                message = f"{cluster.name} has no partition {quoted(name)}"
-                fix = choices_hint(printable(name), cluster.partitions)
-                if cluster.rules.routes_jobs:
-                    fix = f"Remove --partition: {cluster.name} chooses one by time and GPUs."
-                line = self._settings.line("partition")
-                self._refuse(cluster.partitions.values(), "unknown-partition", line, message, fix)
-                return list(cluster.partitions) if cluster.rules.routes_jobs else []
-        if self._layout.gpus:
-            return list(names)
-        return [cluster.partitions[name].cpu_twin or name for name in names]
+        for name in (name for name in names if name not in cluster.partitions):
+            fix = self._hint("partitions", name, "partition")
+            if cluster.rules.routes_jobs:
+                fix = f"Remove --partition: {cluster.name} chooses one by time and GPUs."
+            if self._is_wrong("partitions", name, self._settings.line("partition"), fix):
+                return list(cluster.usual_partitions) if cluster.rules.routes_jobs else []
+        twins = {} if self._layout.gpus else {n: p.cpu_twin for n, p in cluster.partitions.items()}
+        return [twins.get(name) or name for name in names]
+
+
+def _is_refused(found: list[Misfit]) -> bool:
+    return any(RULES[misfit.rule] == "error" and not misfit.unless for misfit in found)
 
 
 def _only_too_long(outcomes: list[list[Misfit]]) -> Misfit | None:
@@ -196,9 +248,10 @@ def _only_too_long(outcomes: list[list[Misfit]]) -> Misfit | None:
     return None
 
 
-def _distance(found: list[Misfit]) -> tuple[int, int, bool, list[float]]:
-    """Orders partitions: the right kind of node first, then few faults, then generous limits."""
+def _distance(found: list[Misfit]) -> tuple[bool, int, int, bool, list[float]]:
+    """Orders partitions: no refusal first, then the right kind of node, few faults, high limits."""
     return (
+        _is_refused(found),
         sum(misfit.limit is None for misfit in found),
         len(found),
         any(misfit.rule == "time-limit" for misfit in found),

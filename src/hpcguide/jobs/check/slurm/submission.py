@@ -33,7 +33,7 @@ class Context(NamedTuple):
     @property
     def release(self) -> str | None:
         slurm = self.cluster and self.cluster.slurm
-        return slurm.version if slurm and slurm.enforced else None
+        return slurm.version if slurm and slurm.knows("version") else None
 
 
 class Submission(NamedTuple):
@@ -92,7 +92,9 @@ def _read(lines: list[str], context: Context) -> Submission:
             settings.apply(foreign.translate(lines, release, findings), findings)
         settings.apply(from_environment(context.environ, release), findings)
         check_conflicts(settings, release, findings)
-        check_logs(settings, context.release, context.folders_made, findings)
+        # With no cluster, the script may be meant for an old Slurm. A cluster's is taken as current.
+        made_too_late = () if context.cluster else context.folders_made
+        check_logs(settings, context.release, made_too_late, findings)
         layout = lay_out(settings, release, findings)
         # With --clusters the job goes elsewhere, under rules that this profile does not hold.
         if context.cluster and settings.text("clusters") in (None, context.cluster.name):

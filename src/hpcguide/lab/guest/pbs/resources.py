@@ -125,7 +125,9 @@ def _admits(queue: dict[str, Any], request: Request) -> bool:
     gpus = total(request.chunks).ngpus
     if gpus < queue["min_gpus"] or (gpus and not any(node[2] for node in queue["nodes"])):
         return False
-    within = gpus <= (queue["max_gpus"] or gpus) and (request.seconds or 0) <= queue["seconds"]
+    seconds = queue["seconds"] if request.seconds is None else request.seconds
+    within = gpus <= (queue["max_gpus"] or gpus)
+    within = within and queue["least_seconds"] <= seconds <= queue["seconds"]
     return bool(within or not queue["enforced"])
 
 
