@@ -11,20 +11,42 @@ _FLAGS = "fhIVXz"
 _WITH_VALUE = "aAcCejJklmMNopPqrRSuvW"
 # Torque's scripts start their directives with #PBS too.
 _OF_TORQUE = "bdDFLnTtwx"
+_NAME = r"(?:(?![#@,])[!-~])+"
+_ADDRESS = f" *{_NAME}(@{_NAME})? *"
+_DATE = "((([0-9]{2}){0,2}(0[1-9]|1[0-2]))?(0[1-9]|[12][0-9]|3[01]))?"
+_PATH = (r"[ -~]+", "Write a path in plain ASCII.")
 _FORMS = {
-    "a": (r"([0-9]{2}){2,6}(\.[0-9]{2})?", "Write [[[[CC]YY]MM]DD]hhmm, as 1830."),
+    "a": (
+        _DATE + r"([01][0-9]|2[0-3])[0-5][0-9](\.[0-5][0-9])?",
+        "Write [[[[CC]YY]MM]DD]hhmm, as 1830.",
+    ),
+    "c": (r"[nscw]|[cw]=[0-9]+", "Write n, s, c, w, c=MINUTES or w=MINUTES. CPUs go in -l select."),
+    "e": _PATH,
     "j": (r"oe|eo|n", "Write oe, eo or n."),
     "J": (
-        r"([0-9]{1,9})-([0-9]{1,9})(:0*[1-9][0-9]{0,8})?(%[0-9]{1,9})?",
+        r"([0-9]{1,18})-([0-9]{1,18})(:0*[1-9][0-9]{0,17})?(%[0-9]+)?",
         "Write a rising range with no commas, as 0-9, 0-9:2 or 0-99%10.",
     ),
-    "k": (r"d*[oe][oed]*|d?nd?", "Write oed, o, e, oe or n."),
-    "m": (r"n|j?[abe][abej]*", "Write n, or any of a (abort), b (begin) and e (end)."),
+    "k": (r"d*[oe][oed]*|d*n[nd]*", "Write oed, o, e, oe or n."),
+    "m": (r" *(n|(?!j$)[abej]+)", "Write n, or any of a (abort), b (begin) and e (end)."),
+    "M": (f"{_ADDRESS}(,{_ADDRESS})*", "Write addresses with commas between them."),
     "N": (r"[A-Za-z0-9_+.-]{1,230}", "Use letters, digits and _ + . - (230 at most)."),
-    "p": (r"[+-]?[0-9]{1,4}", "Write a priority from -1024 to 1023. A project takes -P."),
-    "P": (r'[^/\[\]";:|<>+,?*]+', "Write the project's id alone."),
+    "o": _PATH,
+    "p": (r"[+-]?[0-9]{1,18}", "Write a priority from -1024 to 1023. A project takes -P."),
+    "P": (r'[^/\[\]";:|<>+,?*]*', "Write the project's id alone."),
+    "q": (r"[^@#\s]*(@[^@#\s]+)?", "Write QUEUE or QUEUE@SERVER."),
     "r": (r"[yn]", "Write y or n."),
-    "R": (r"[oe]{1,2}", "Write o, e or oe."),
+    "R": (r"[oe]+", "Write o, e or oe."),
+    "S": (r" */.*", "Write the shell's full path, as /bin/bash."),
+    "W": (r"[^=,]+=.*(?<!,)", "Write NAME=VALUE."),
+}
+# The attributes of -W. Releases differ in the others.
+_ATTRIBUTES = {
+    "block": (r"(?i:true|false)", "Write true or false."),
+    "depend": (
+        r"((after|before)(ok|notok|any)?|on|runone):[0-9][^$]*",
+        "Write it as afterok:1234. An id in a variable works only on qsub's command line.",
+    ),
 }
 
 
@@ -103,17 +125,30 @@ def _unknown(word: str, letter: str, line: int, findings: Findings, known_site: 
 
 
 def _is_valid(letter: str, text: str, line: int, findings: Findings) -> bool:
-    if letter in _FORMS:
-        form, fix = _FORMS[letter]
-        match = re.fullmatch(form, text)
-        if not match or (letter == "J" and int(match[1]) >= int(match[2])):
-            findings.add("invalid-value", line, f"-{letter} cannot be {quoted(text)}", fix)
+    if letter in _FORMS and not _has_form(letter, text):
+        findings.add(
+            "invalid-value", line, f"-{letter} cannot be {quoted(text)}", _FORMS[letter][1]
+        )
+        return False
+    for item in re.split(r",(?= *\w+=)", text) if letter == "W" else ():
+        name, _, value = (part.strip(" \"'") for part in item.partition("="))
+        if (form := _ATTRIBUTES.get(name)) and not re.fullmatch(form[0], value):
+            findings.add("invalid-value", line, f"{name} cannot be {quoted(value)}", form[1])
             return False
     if variable := re.search(r"\$[{(]?\w*[})]?|^~", text):
         message = f"no shell reads a directive, so {quoted(variable[0])} stays as it is"
         fix = f"Write the value out, or give -{letter} on qsub's command line."
         findings.add("unexpanded-variable", line, message, fix)
     return True
+
+
+def _has_form(letter: str, text: str) -> bool:
+    match = re.fullmatch(_FORMS[letter][0], text)
+    if match and letter == "J":
+        return int(match[1]) < int(match[2])
+    if match and letter == "p":
+        return -1024 <= int(text) <= 1023
+    return bool(match)
 
 
 def _store(options: QsubOptions, letter: str, value: Value, findings: Findings) -> None:
@@ -131,8 +166,13 @@ def _check_together(options: QsubOptions, findings: Findings) -> None:
             if options.text(letter) == text:
                 message = f"an array cannot have -{letter} {text}".strip()
                 findings.add("conflicting-options", array.line, message, "Remove one of them.")
-    elif "j" in (options.text("m") or "") and "J" not in options.given:
-        findings.add("missing-option", values["m"].line, "-m j is for arrays", "Remove the j.")
+    # qsub looks for -J as soon as it has read the line with -m.
+    if (mail := values.get("m")) and "j" in mail.text:
+        if "J" not in options.given:
+            findings.add("missing-option", mail.line, "-m j is for arrays", "Remove the j.")
+        elif array and array.line > mail.line:
+            fix = f"Move line {array.line} above this one."
+            findings.add("missing-option", mail.line, "-m j must come after -J", fix)
     unused = {"oe": "e", "eo": "o"}.get(options.text("j") or "")
     for letter in "oe":
         if letter == unused and letter in values:

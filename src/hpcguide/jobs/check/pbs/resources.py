@@ -13,20 +13,24 @@ from hpcguide.typos import nearest
 # PBS's own resources, and ngpus, which every site with GPUs defines.
 _COUNTS = ("ncpus", "ngpus", "mpiprocs", "ompthreads", "naccelerators")
 _SIZES = ("mem", "vmem", "accelerator_memory", "hbmem")
-_IN_CHUNKS = (*_COUNTS, *_SIZES, "host", "vnode", "vntype", "arch", "aoe", "eoe", "accelerator")
-_JOB_WIDE = (
-    "select", "place", "walltime", "nodes", "cput", "pcput", "pmem", "pvmem", "file", "nice",
-    "min_walltime", "max_walltime", "soft_walltime", "software", "site",
+_IN_CHUNKS = (
+    *_COUNTS, *_SIZES, "host", "vnode", "vntype", "arch", "aoe", "eoe", "accelerator",
+    "accelerator_group", "accelerator_model",
 )  # fmt: skip
+_TIMES = ("walltime", "cput", "pcput", "min_walltime", "max_walltime", "soft_walltime")
+_LIMITS = ("pmem", "pvmem", "file")
+_JOB_WIDE = ("select", "place", "nodes", "nice", "software", "site", *_TIMES, *_LIMITS)
 _GUESSES = {"gpus": "ngpus", "cpus": "ncpus", "memory": "mem", "time": "walltime", "ppn": "ncpus"}
 _OF_TORQUE = {
     "gpus": ("[0-9]+", "Write ngpus."),
+    "nodes": (".*:gpus=.*", "Write it as select=1:ncpus=4:ngpus=1."),
     "walltime": ("[0-9]+(:[0-9]+){3}", "Write the days as hours."),
 }
 _ARRANGEMENTS = ("free", "pack", "scatter", "vscatter")
 _SHARING = ("excl", "exclhost", "shared")
 _NUMBER = re.compile("[0-9]{1,9}")
-_ITEM = re.compile(r"""(?:"[^"]*"|'[^']*'|[^,])+""")
+_ITEM = re.compile(r"""([^=,\s]+)[^=,]*(?:=\s*((?:"[^"]*"|'[^']*'|[^,\s])*))?""")
+_NODE_PART = re.compile(r"(?i:ppn|cpp|ncpus)=[0-9]+|(?!0+$)[\w.-]+")
 # A bare number of seconds below this was probably meant as minutes or hours.
 _FEW_SECONDS = 300
 
@@ -80,15 +84,23 @@ def read_resources(lists: list[Value], findings: Findings, *, known_site: bool) 
         elif name in (*_IN_CHUNKS, *_JOB_WIDE) or _may_be_the_sites(name, value.line, findings):
             asked[name] = value
     resources = Resources(lines={name: value.line for name, value in asked.items()})
-    if "walltime" in asked:
-        resources.seconds = _seconds(asked["walltime"], findings)
+    seconds = {name: _seconds(name, asked[name], findings) for name in _TIMES if name in asked}
+    resources.seconds = seconds.get("walltime")
+    for name in (name for name in _LIMITS if name in asked):
+        _amount(name, *asked[name], findings)
     if "place" in asked:
         resources.arrangement = _arrangement(asked["place"], findings)
     _check_styles(asked, findings)
     if "select" in asked:
         text, line = asked["select"]
         parts = [_chunks(part.split(":"), line, findings) for part in text.split("+")]
+        if any(part and not part.number for part in parts):
+            alone = not any(part is None or part.number for part in parts)
+            rule = "invalid-value" if alone else "misread-value"
+            findings.add(rule, line, "select asks for 0 chunks", "Ask for 1 or more.")
+            return resources
     elif "nodes" in asked:
+        _check_nodes(asked["nodes"], findings)
         return resources
     else:
         loose = [f"{name}={asked[name].text}" for name in _IN_CHUNKS if name in asked]
@@ -100,20 +112,20 @@ def read_resources(lists: list[Value], findings: Findings, *, known_site: bool) 
 
 def _items(lists: list[Value], findings: Findings) -> Iterator[tuple[str, Value]]:
     for text, line in lists:
-        if not text or text.startswith(",") or text.endswith(","):
+        if re.search(r"(^|,)\s*[,=]|,\s*$", text):
             message = f"-l {quoted(text)} lacks a resource"
             findings.add("invalid-value", line, message, "Put no space after a comma.")
-        for item in _ITEM.findall(text):
-            name, _, value = item.strip().partition("=")
-            yield name, Value(value, line)
+            continue
+        for name, value in _ITEM.findall(text):
+            # Outside select, PBS takes a resource's name in any case.
+            known = name.lower() in (*_IN_CHUNKS, *_JOB_WIDE)
+            yield name.lower() if known else name, Value(re.sub("[\"']", "", value), line)
 
 
 def _may_be_the_sites(name: str, line: int, findings: Findings) -> bool:
     """Sites define resources of their own, so only a near miss of a real one is an error."""
     common = ("select", "place", "walltime", "ncpus", "ngpus", "mpiprocs", "ompthreads")
-    if meant := _GUESSES.get(name) or (
-        "mem" if name.lower() == "mem" else nearest(name.lower(), common)
-    ):
+    if meant := _GUESSES.get(name) or nearest(name.lower(), common):
         message = f"PBS has no resource {quoted(name)}"
         findings.add("misspelt-option", line, message, f"Write {meant}.")
         return False
@@ -134,11 +146,16 @@ def _check_styles(asked: dict[str, Value], findings: Findings) -> None:
         findings.add("missing-option", asked["place"].line, "place needs a select", fix)
 
 
+def _check_nodes(nodes: Value, findings: Findings) -> None:
+    """The old form takes only counts of nodes and of CPUs, and the names of nodes or features."""
+    if nodes.text and not all(map(_NODE_PART.fullmatch, re.split("[:+#]", nodes.text))):
+        fix = "Write it as select=2:ncpus=4:mem=16gb."
+        findings.add("invalid-value", nodes.line, f"nodes cannot be {quoted(nodes.text)}", fix)
+
+
 def _chunks(parts: list[str], line: int, findings: Findings) -> Chunks | None:
     before = len(findings)
     number = parts.pop(0) if _NUMBER.fullmatch(parts[0]) else "1"
-    if not int(number):
-        findings.add("invalid-value", line, "select asks for 0 chunks", "Ask for 1 or more.")
     amounts: dict[str, int | None] = {}
     for part in parts:
         name, equals, text = part.partition("=")
@@ -149,6 +166,9 @@ def _chunks(parts: list[str], line: int, findings: Findings) -> Chunks | None:
             message = f"{name} is for the whole job, and cannot be part of a chunk"
             findings.add("invalid-value", line, message, f"Give it its own line: -l {name}=...")
             break  # Its value has colons too, and each would be reported.
+        elif name not in _IN_CHUNKS and name.lower() in _IN_CHUNKS:
+            message = f"qsub accepts {name} in a chunk, and the scheduler does not know it"
+            findings.add("misread-value", line, message, f"Write {name.lower()}.")
         elif name in _IN_CHUNKS or _may_be_the_sites(name, line, findings):
             amounts[name] = _amount(name, text, line, findings)
     if any(finding.severity == "error" for finding in findings[before:]):
@@ -160,37 +180,43 @@ def _amount(name: str, text: str, line: int, findings: Findings) -> int | None:
     if name in _COUNTS and _NUMBER.fullmatch(text):
         return int(text)
     size = re.fullmatch("([0-9]{1,18})([kmgtp]?)([bw]?)", text.lower())
-    if name in _SIZES and size:
+    is_size = name in (*_SIZES, *_LIMITS)
+    if is_size and size:
         if text.isdigit() and 0 < int(text) < 2**20:
             message = f"{name}={text} is in bytes"
             findings.add("misread-value", line, message, f"Add a unit, as in {name}={text}gb.")
         word = 8 if size[3] == "w" else 1
         return -(-(int(size[1]) * word << 10 * " kmgtp".index(size[2] or " ")) // 2**20)
-    if name in (*_COUNTS, *_SIZES):
-        fix = f"Write a whole number{' and a unit, as 16gb' if name in _SIZES else ''}."
+    if is_size or name in _COUNTS:
+        fix = f"Write a whole number{' and a unit, as 16gb' if is_size else ''}."
         findings.add("invalid-value", line, f"{name} cannot be {quoted(text)}", fix)
     return None
 
 
-def _seconds(walltime: Value, findings: Findings) -> int | None:
-    text, line = walltime
-    if not re.fullmatch(r"([0-9]{1,9}:){0,2}[0-9]{1,9}(\.[0-9]*)?", text):
-        fix = "Write HH:MM:SS, with no days: 48:00:00 is two."
-        findings.add("invalid-value", line, f"walltime cannot be {quoted(text)}", fix)
+def _seconds(name: str, time: Value, findings: Findings) -> int | None:
+    text, line = time
+    if not text:
+        message = f"{name} has no value, so the job gets the site's default"
+        findings.add("no-effect", line, message, f"Write {name}=HH:MM:SS.")
         return None
-    parts = text.partition(".")[0].split(":")
-    seconds: int = sum(int(part) * 60**power for power, part in enumerate(reversed(parts)))
+    if not re.fullmatch(r"([0-9]{1,15}:){0,2}([0-9]{1,15}(\.[0-9]*)?)?", text):
+        fix = "Write HH:MM:SS, with no days: 48:00:00 is two."
+        findings.add("invalid-value", line, f"{name} cannot be {quoted(text)}", fix)
+        return None
+    parts = text.split(":")
+    seconds = int(sum(float(part or 0) * 60**i for i, part in enumerate(reversed(parts))) + 0.5)
     if len(parts) == 2 or (len(parts) == 1 and seconds < _FEW_SECONDS):
         unit = "minutes and seconds" if len(parts) == 2 else "in seconds"
-        message = f"walltime={printable(text)} is {unit}: the job gets {counted(seconds, 'second')}"
+        message = f"{name}={printable(text)} is {unit}: the job gets {counted(seconds, 'second')}"
         findings.add("ambiguous-time", line, message, "Write all of HH:MM:SS.")
     return seconds
 
 
 def _arrangement(place: Value, findings: Findings) -> str | None:
-    words = [word.partition("=")[0] for word in place.text.lower().split(":")]
+    words = [re.sub("=.+", "=NAME", word) for word in place.text.lower().split(":")]
     kinds = [
-        [word for word in words if word in kind] for kind in (_ARRANGEMENTS, _SHARING, ["group"])
+        [word for word in words if word in kind]
+        for kind in (_ARRANGEMENTS, _SHARING, ["group=NAME"])
     ]
     if max(map(len, kinds)) > 1 or sum(map(len, kinds)) < len(words):
         fix = f"Write one of {', '.join(_ARRANGEMENTS)}, and if need be :excl or :shared."
