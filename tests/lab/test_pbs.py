@@ -1,4 +1,4 @@
-"""The stand-in for PBS, against the manual pages of qsub, qstat, qdel, pbsdsh and pbs_resources."""
+"""The stand-in for PBS, against OpenPBS. jobs/check/test_openpbs.py has the directives."""
 
 import shlex
 
@@ -44,12 +44,15 @@ def output_of_job(lab, options, body):
         (f"{QSUB} -J 5-1", "illegal -J value"),
         (f"{QSUB} -I", "must be a terminal"),
         (f"{QSUB} -v NOT_SET", "cannot send environment"),
-        (f"{QSUB} --time=5", "invalid option"),
+        (f"{QSUB} --time=5", "invalid option -- '-'"),
+        (f"{QSUB} job.pbs -N late", "usage: qsub"),
         (f"{QSUB} -a 1830", "does not implement -a"),
         (f"{QSUB} absent.pbs", "script file:: No such file"),
         (f"printf '#PBS -N a\\r\\n' | {QSUB}", "script contains cr, lf"),
         (f"echo '#PBS -N two words' | {QSUB}", "directive error"),
         ("qstat 9999", "Unknown Job Id 9999.pbs101"),
+        ("qstat absent", "Unknown queue destination absent"),
+        ("pbsdsh -h gpu01 -- hostname", "does not implement -h"),
         ("qstat -B", "does not implement -B"),
         ("qdel train", "illegally formed job identifier"),
         ("pbsdsh -- hostname", "not executing under PBS"),
@@ -104,11 +107,26 @@ def test_pbsdsh_starts_a_task_on_each_node_and_hides_its_failure(lab):
 
 
 def test_the_command_line_beats_directives_and_late_ones_do_not_count(lab):
-    script = "#PBS -N first\n  #PBS -l walltime=10:00\ndate\n#PBS -q ai\n"
-    submit = f"{QSUB} -h -N second <<< {shlex.quote(script)}"
+    script = "#PBS -N first -j x\n  #PBS -l walltime=10:00\ndate\n#PBS -q ai\n"
+    submit = f"{QSUB} -h -N second -j oe <<< {shlex.quote(script)}"
     shown = printed(lab, f'id=$({submit}) && qstat -f "$id" && qdel "$id"')
+    assert "Resource_List.place = pack" in shown
     for line in ("Job_Name = second", "Resource_List.walltime = 00:10:00", "server = pbs101"):
         assert line in shown
+
+
+@pytest.mark.parametrize(
+    ("option", "name"),
+    [("", "fine-tune-on-al*"), ("-a", "fine-tune*"), ("-aw", "fine-tune-on-a*")],
+)
+def test_qstat_cuts_a_long_name_off(lab, option, name):
+    submit = f"{QSUB} -h -N fine-tune-on-all-folds <<< true"
+    assert name in printed(lab, f'id=$({submit}) && qstat {option} "$id" && qdel "$id"').split()
+
+
+def test_the_subjobs_of_a_finished_array_are_finished(lab):
+    shown = printed(lab, f'qstat -xt "$({QSUB} -J 0-1 -W block=true <<< true)"')
+    assert [row.split()[-2] for row in shown.splitlines()[2:]] == ["F", "F", "F"]
 
 
 def test_a_finished_job_leaves_two_logs_and_is_shown_only_with_x(lab):

@@ -5,6 +5,7 @@ import os
 import pwd
 import subprocess
 from dataclasses import asdict, dataclass
+from getopt import GetoptError
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -16,6 +17,8 @@ SLURM_ENVIRONMENT = {"PATH": "/usr/libexec/slurm:/usr/bin"}
 
 
 class Refusal(Exception):
+    """Where the server refuses, PBS's commands exit with its error number, modulo 256."""
+
     def __init__(self, message: str, status: int = 1) -> None:
         super().__init__(message)
         self.status = status
@@ -23,6 +26,12 @@ class Refusal(Exception):
 
 def not_implemented(what: str) -> Refusal:
     return Refusal(f"the lab's stand-in for PBS does not implement {what}", 2)
+
+
+def complaint(error: GetoptError) -> str:
+    """In the words of C's getopt, which takes --long for a cluster of letters."""
+    fault = "option requires an argument" if "requires" in error.msg else "invalid option"
+    return f"{fault} -- '{'-' if error.msg.startswith('option --') else error.opt}'"
 
 
 class Share(NamedTuple):

@@ -6,7 +6,7 @@ from getopt import GetoptError
 from pathlib import Path
 
 from . import mom, pbsdsh, qdel, qstat, qsub
-from .base import Refusal
+from .base import Refusal, complaint
 
 _COMMANDS = {
     "qsub": qsub.main,
@@ -25,11 +25,11 @@ def main() -> None:
     try:
         sys.exit(_COMMANDS[name](sys.argv[1:]))
     except GetoptError as error:
-        fault = "option requires an argument" if "requires" in error.msg else "invalid option"
-        print(f"{name}: {fault} -- '{error.opt}'", file=sys.stderr)
-        sys.exit(2)
+        print(f"{name}: {complaint(error)}", file=sys.stderr)
+        sys.exit(1 if name == "pbsdsh" else 2)
     except Refusal as refusal:
-        print(f"{name}: {refusal}", file=sys.stderr)
+        prefix = "" if str(refusal).lower().startswith("usage:") else f"{name}: "
+        print(f"{prefix}{refusal}", file=sys.stderr)
         sys.exit(refusal.status)
     except KeyboardInterrupt:
         sys.exit(130)

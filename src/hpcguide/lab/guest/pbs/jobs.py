@@ -65,6 +65,8 @@ def _whole(tasks: list[QueuedJob]) -> QueuedJob:
     array.subjobs = sorted((task for task in tasks if task.index), key=lambda t: int(t.index))
     if state == "F":
         array.exit_status = int(any(task.exit_status != 0 for task in tasks))
+        return array
+    # X: the subjob has finished, and its array has not.
     for task in array.subjobs:
         task.state = "X" if task.state == "F" else task.state
     return array

@@ -7,18 +7,18 @@ from pathlib import Path
 
 from .base import MOM, SLURM_ENVIRONMENT, Refusal, not_implemented
 
-_USAGE = "usage: pbsdsh [-c copies | -n node_index] [-s] [-v] -- program [args]"
+_USAGE = "Usage: pbsdsh [-c copies | -n node_index] [-s] [-v] -- program [args]"
 
 
 def main(argv: list[str]) -> int:
     # As on Linux: without --, the program's own options are taken for pbsdsh's.
-    pairs, program = getopt.gnu_getopt(argv, "c:n:svo")
+    pairs, program = getopt.gnu_getopt(argv, "c:n:h:svo")
     options = {option[1]: value for option, value in pairs}
     counts = [options[letter] for letter in "cn" if letter in options]
     if not program or len(counts) > 1 or not all(map(str.isdecimal, counts)):
         raise Refusal(_USAGE)
-    if "o" in options:
-        raise not_implemented("-o")
+    if stray := [letter for letter in options if letter in "ho"]:
+        raise not_implemented(f"-{stray[0]}")
     if "PBS_ENVIRONMENT" not in os.environ:
         raise Refusal("not executing under PBS")
     hosts = Path(os.environ["PBS_NODEFILE"]).read_text().split()

@@ -20,6 +20,8 @@ _QUEUES = {
     "Que": 5,
 }
 _QUEUES |= {"Lm": 4, "State": 5}
+# The columns in which a * cuts off a long value, and their widths under -w.
+_WIDE = {"Job id": 30, "Job ID": 30, "Name": 15, "Jobname": 15, "Username": 15}
 
 
 def main(argv: list[str]) -> int:
@@ -44,18 +46,18 @@ def main(argv: list[str]) -> int:
         if "f" in options:
             _show_in_full(jobs)
         elif options.keys() & set("anu"):
-            _show_alternate(jobs, hosts="n" in options)
+            _show_alternate(jobs, hosts="n" in options, wide="w" in options)
         else:
             rows = (
                 (job.id, job.record.name, user(), 0, job.state, job.record.queue) for job in jobs
             )
-            _table(_USUAL, rows)
+            _table(_widths(_USUAL, wide="w" in options), rows)
     return status
 
 
 def _named(name: str, known: dict[str, QueuedJob], *, history: bool) -> list[QueuedJob]:
     if not name[:1].isdigit():
-        queues = _queues_at(name)
+        queues = _queues_at(name, "queue destination")
         jobs = (job for job in known.values() if job.record.queue in queues)
         return [job for job in jobs if history or job.state != "F"]
     job = find(name, known)
@@ -65,7 +67,7 @@ def _named(name: str, known: dict[str, QueuedJob], *, history: bool) -> list[Que
     return [job]
 
 
-def _queues_at(destination: str) -> list[str]:
+def _queues_at(destination: str, noun: str = "queue") -> list[str]:
     name, _, server = destination.partition("@")
     routes = SITE["routes"].items()
     found = [
@@ -76,7 +78,7 @@ def _queues_at(destination: str) -> list[str]:
         if name in ("", queue)
     ]
     if not found:
-        raise Refusal(f"Unknown queue {destination}", 170)
+        raise Refusal(f"Unknown {noun} {destination}", 170)
     return found
 
 
@@ -92,8 +94,10 @@ def _show_queues(destinations: list[str], jobs: list[QueuedJob]) -> None:
     _table(_QUEUES, rows)
 
 
-def _show_alternate(jobs: list[QueuedJob], *, hosts: bool) -> None:
-    print(f"\n{jobs[0].server}:\n{'':60}Req'd  Req'd   Elap")
+def _show_alternate(jobs: list[QueuedJob], *, hosts: bool, wide: bool) -> None:
+    widths = _widths(_ALTERNATE, wide=wide)
+    indent = sum(width + 1 for width in list(widths.values())[: list(widths).index("Memory")])
+    print(f"\n{jobs[0].server}:\n{'':{indent}}Req'd  Req'd   Elap")
     rows: list[Sequence[object]] = []
     for job in jobs:
         record = job.record
@@ -101,8 +105,8 @@ def _show_alternate(jobs: list[QueuedJob], *, hosts: bool) -> None:
         cpus, mebibytes, _ = total(chunks)
         asked = len(chunks), cpus, _size(mebibytes), clock(record.seconds)[:-3]
         rows.append((job.id, user(), record.queue, record.name, "--", *asked, job.state, "--"))
-        rows += [[f"   {_exec_host(job) or '--'}"]] if hosts else []
-    _table(_ALTERNATE, rows)
+        rows += [f"   {_exec_host(job) or '--'}"] if hosts else []
+    _table(widths, rows)
 
 
 def _show_in_full(jobs: list[QueuedJob]) -> None:
@@ -152,7 +156,16 @@ def _size(mebibytes: int) -> str:
     return f"{mebibytes}mb" if mebibytes % 1024 else f"{mebibytes // 1024}gb"
 
 
+def _widths(columns: dict[str, int], *, wide: bool) -> dict[str, int]:
+    return {name: _WIDE.get(name, width) if wide else width for name, width in columns.items()}
+
+
 def _table(widths: dict[str, int], rows: Iterable[Sequence[object]]) -> None:
+    """A row that is a string is printed as it is."""
     for row in (list(widths), ["-" * width for width in widths.values()], *rows):
-        cells = zip(row, widths.values(), strict=False)
-        print(" ".join(str(cell).ljust(width) for cell, width in cells).rstrip())
+        cells = map(_cell, map(str, row), widths, widths.values())
+        print(row if isinstance(row, str) else " ".join(cells).rstrip())
+
+
+def _cell(text: str, column: str, width: int) -> str:
+    return f"{text[: width - 1]}*" if column in _WIDE and len(text) > width else text.ljust(width)

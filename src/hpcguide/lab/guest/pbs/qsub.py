@@ -11,7 +11,7 @@ from pathlib import Path
 
 from . import jobs
 from .base import MOM, SITE, SLURM_ENVIRONMENT, SPOOL, Refusal, Submission, slurm, total
-from .options import GivenOptions, read_directives, split_list
+from .options import GivenOptions, split_list
 from .resources import read_request, route
 
 _USAGE = "usage: qsub [options] [script | -- command [arg1 ...]]"
@@ -24,10 +24,10 @@ def main(argv: list[str]) -> int:
     operands = options.read(argv)
     direct = argv[: len(argv) - len(operands)][-1:] == ["--"]
     if (direct and not operands) or (not direct and len(operands) > 1):
-        raise Refusal(f"a script takes no arguments, and options go before it\n{_USAGE}", 2)
+        raise Refusal(_USAGE, 2)
     file = "-" if direct or not operands else operands[0]
     script = b"" if direct or (file == "-" and "I" in options.values) else _read(file)
-    options = options.over(read_directives(script.decode(errors="surrogateescape")))
+    options.read_directives(script.decode(errors="surrogateescape"))
     options.values.setdefault("N", "STDIN" if file == "-" else Path(file).name)
     options.validate()
     record = _record(options, operands if direct else [])
@@ -84,7 +84,7 @@ def _record(options: GivenOptions, executable: list[str]) -> Submission:
 def _variables(values: dict[str, str]) -> dict[str, str]:
     """All that a job inherits: nothing else, unless -V or -v asks."""
     variables = dict(os.environ) if "V" in values else {}
-    for item in split_list(values["v"], "v") if "v" in values else ():
+    for item in split_list(values.get("v", "")):
         name, equals, value = item.partition("=")
         if not name or not (equals or name in os.environ):
             raise Refusal("cannot send environment with the job")

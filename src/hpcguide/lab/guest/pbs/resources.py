@@ -7,7 +7,14 @@ from .base import SITE, Chunk, Refusal, Share, not_implemented, total
 
 _IN_CHUNKS = ("ncpus", "mem", "ngpus", "mpiprocs", "ompthreads")
 _JOB_WIDE = ("select", "place", "walltime")
-_NOT_IMPLEMENTED = ("arch", "cput", "file", "host", "nodes", "pcput", "pmem", "vmem", "vnode")
+_OTHERS_IN_CHUNKS = (
+    "accelerator", "accelerator_group", "accelerator_memory", "accelerator_model", "aoe", "arch",
+    "eoe", "hbmem", "host", "naccelerators", "vmem", "vnode", "vntype",
+)  # fmt: skip
+_NOT_IMPLEMENTED = (
+    *_OTHERS_IN_CHUNKS, "cput", "file", "max_walltime", "min_walltime", "nice", "nodes", "pcput",
+    "pmem", "pvmem", "site", "soft_walltime", "software",
+)  # fmt: skip
 _ARRANGEMENTS = ("free", "pack", "scatter", "vscatter")
 _SHARING = ("excl", "exclhost", "shared")
 _MOST_CHUNKS = 10_000
@@ -20,50 +27,61 @@ class Request(NamedTuple):
     seconds: int | None
 
 
-def read_request(resources: dict[str, str]) -> Request:
-    for name in resources:
-        _check_name(name)
-    loose = [f"{name}={resources[name]}" for name in _IN_CHUNKS if name in resources]
-    if loose and ("select" in resources or "place" in resources):
-        message = '"-lresource=" cannot be used with "select" or "place", resource is'
-        raise Refusal(f"{message}: {loose[0].partition('=')[0]}")
+def read_request(given: dict[str, str]) -> Request:
+    # Outside select, PBS takes a resource's name in any case.
+    resources = {name.lower(): value for name, value in given.items()}
+    loose = [name for name in (*_IN_CHUNKS, *_OTHERS_IN_CHUNKS) if name in resources]
+    if "select" in resources or "place" in resources:
+        if "nodes" in resources:
+            raise Refusal("Cannot be used with select or place: nodes", 6)
+        if loose:
+            message = '"-lresource=" cannot be used with "select" or "place", resource is'
+            raise Refusal(f"{message}: {loose[0]}", 5)
+    for name in given:
+        _check_name(name.lower(), f"Unknown resource Resource_List.{name}")
     if "place" in resources and "select" not in resources:
-        raise Refusal('Cannot have "place" without "select"')
-    select = resources.get("select", ":".join(["1", *loose]))
+        raise Refusal('Cannot have "place" without "select"', 7)
+    for name in loose:
+        _amount(name, resources[name], "Resource_List")
+    select = resources.get("select", ":".join(["1", *(f"{n}={resources[n]}" for n in loose)]))
     chunks = [chunk for part in select.split("+") for chunk in _chunks(part)]
+    if not chunks:
+        raise _illegal("")
     walltime = resources.get("walltime")
     seconds = _seconds(walltime) if walltime else None
-    return Request(select, chunks, _place(resources.get("place", "free")), seconds)
+    place = resources.get("place", "free" if "select" in resources else "pack")
+    return Request(select, chunks, _place(place), seconds)
 
 
-def _check_name(name: str) -> None:
+def _check_name(name: str, unknown: str) -> None:
     if name in _NOT_IMPLEMENTED:
         raise not_implemented(f"the resource {name}")
     if name not in (*_IN_CHUNKS, *_JOB_WIDE):
-        raise Refusal(f"Unknown resource: {name}")
+        raise Refusal(unknown, 187)
 
 
-def _illegal(name: str) -> Refusal:
-    return Refusal(f"Illegal attribute or resource value Resource_List.{name}")
+def _illegal(what: str) -> Refusal:
+    return Refusal(f"Illegal attribute or resource value {what}".rstrip(), 166)
 
 
 def _chunks(text: str) -> list[Chunk]:
     parts = text.split(":")
-    count = _count(parts.pop(0)) if parts[0][:1].isdigit() else 1
+    count = int(parts.pop(0)) if re.fullmatch("[0-9]{1,9}", parts[0]) else 1
+    if not all(re.fullmatch("[A-Za-z][^=]*=.+", part) for part in parts):
+        raise _illegal("Resource_List.select")
     asked: dict[str, int] = {}
-    for part in parts:
-        name, equals, value = part.partition("=")
-        if not equals:
-            raise _illegal("select")
-        _check_name(name)
+    for name, _, value in (part.partition("=") for part in parts):
+        if name != name.lower() and name.lower() in _IN_CHUNKS:
+            raise not_implemented(f"{name} in a chunk, which PBS queues and does not start")
+        _check_name(name, f"Unknown resource: {name}")
         if name in _JOB_WIDE:
-            raise Refusal(f'Resource invalid in "select" specification: {name}')
+            raise Refusal(f'Resource invalid in "select" specification: {name}', 4)
         if name in asked:
             message = "duplicated resource within a section of a select specification, resource is"
-            raise Refusal(f"{message}: {name}")
-        asked[name] = _mebibytes(value) if name == "mem" else _count(value)
-    if not 0 < count <= _MOST_CHUNKS:
-        raise _illegal("select")
+            raise Refusal(f"{message}: {name}", 12)
+        asked[name] = _amount(name, value, "select")
+    if count > _MOST_CHUNKS:
+        raise not_implemented(f"more than {_MOST_CHUNKS} chunks")
     share = Share(asked.get("ncpus", 1), asked.get("mem", 0), asked.get("ngpus", 0))
     if share.ngpus and SITE["gpu_share"]:
         cpus, mebibytes = SITE["gpu_share"]
@@ -71,25 +89,22 @@ def _chunks(text: str) -> list[Chunk]:
     return [Chunk(share, asked.get("mpiprocs", 1), asked.get("ompthreads", share.ncpus))] * count
 
 
-def _count(text: str) -> int:
-    if not re.fullmatch("[0-9]{1,9}", text):
-        raise _illegal("select")
-    return int(text)
-
-
-def _mebibytes(text: str) -> int:
-    match = re.fullmatch("([0-9]{1,18})([kmgtp]?)([bw]?)", text.lower())
-    if not match:
-        raise _illegal("select")
-    size = int(match[1]) << 10 * " kmgtp".index(match[2] or " ")
-    return -(-size * (8 if match[3] == "w" else 1) // 2**20)
+def _amount(name: str, text: str, within: str) -> int:
+    """A count, or for mem, mebibytes."""
+    if name != "mem" and re.fullmatch("[0-9]{1,9}", text):
+        return int(text)
+    if name == "mem" and (match := re.fullmatch("([0-9]{1,18})([kmgtp]?)([bw]?)", text.lower())):
+        size = int(match[1]) << 10 * " kmgtp".index(match[2] or " ")
+        return -(-size * (8 if match[3] == "w" else 1) // 2**20)
+    # qsub itself checks a chunk's built-in resources. The server checks ngpus, and names nothing.
+    raise _illegal("" if (within, name) == ("select", "ngpus") else f"{within}.{name}")
 
 
 def _seconds(text: str) -> int:
-    if not re.fullmatch(r"([0-9]{1,9}:){0,2}[0-9]{1,9}(\.[0-9]*)?", text):
-        raise _illegal("walltime")
-    parts = reversed(text.partition(".")[0].split(":"))
-    return sum(int(part) * 60**power for power, part in enumerate(parts))
+    if not re.fullmatch(r"([0-9]{1,15}:){0,2}([0-9]{1,15}(\.[0-9]*)?)?", text):
+        raise _illegal("Resource_List.walltime")
+    parts = reversed(text.split(":"))
+    return int(sum(float(part or 0) * 60**power for power, part in enumerate(parts)) + 0.5)
 
 
 def _place(text: str) -> list[str]:
@@ -98,7 +113,7 @@ def _place(text: str) -> list[str]:
         raise not_implemented("place=group")
     counts = [sum(word in kind for word in words) for kind in (_ARRANGEMENTS, _SHARING)]
     if max(counts) > 1 or sum(counts) < len(words):
-        raise _illegal("place")
+        raise _illegal("Resource_List.place")
     return words
 
 
