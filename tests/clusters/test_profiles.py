@@ -16,7 +16,15 @@ def test_a_full_node_holds_the_shares_of_all_its_gpus(cluster):
     for group in profile.nodes.values():
         for kind, count in group.gpus.items():
             assert profile.gpus[kind].cpus * count <= group.cpus, (group.hosts, kind)
-            assert profile.gpus[kind].memory * count <= group.memory, (group.hosts, kind)
+            fits = profile.gpus[kind].memory * count <= group.memory
+            # Mila's own advice for these is too large, and a template then asks for less.
+            assert fits != ((cluster, kind) == ("mila", "h100")), (group.hosts, kind)
+
+
+@pytest.mark.parametrize("cluster", cluster_names())
+def test_a_built_in_profile_says_of_each_list_whether_it_is_complete(cluster):
+    profile = load_profile(cluster)
+    assert all([profile.lists.partitions] if profile.pbs else vars(profile.lists).values())
 
 
 @pytest.mark.parametrize(

@@ -9,6 +9,7 @@ from pathlib import Path
 
 from hpcguide.evidence.proofs import Evidence
 from hpcguide.evidence.records import read_record
+from hpcguide.jobs.check import check_script
 from hpcguide.pages.project import Project
 
 SITE = Path(__file__).with_name("site")
@@ -19,6 +20,11 @@ def test_profile_1():
     profile = ROUTE.profile
     assert (profile.defaults.gpu, profile.gpus["a40"].cpus) == ("a40", 8)
     assert (profile.slurm.version, str(profile.slurm.default_memory_per_cpu)) == ("22.05", "4000M")
+
+
+def test_profile_1_has_complete_lists():
+    (error,) = check_script("#!/bin/sh\n#SBATCH -p other\n", ROUTE.profile).errors
+    assert error.rule == "unknown-partition"
 
 
 def test_evidence_1_is_still_current():

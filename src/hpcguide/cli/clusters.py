@@ -141,7 +141,9 @@ def _caps(qos: Qos) -> list[str]:
     caps = {"GPUs": qos.max_gpus, "CPUs": qos.max_cpus, "memory": qos.max_memory}
     most = ", ".join(f"{label} {value!s}" for label, value in caps.items() if value)
     least = f"GPUs {qos.min_gpus}" if qos.min_gpus else ""
-    return [f"{bound}: {text}" for bound, text in (("at least", least), ("at most", most)) if text]
+    bounds = {"at least": least, "at most": most}
+    shared = ["for all your jobs together"] if qos.per_user else []
+    return [f"{bound}: {text}" for bound, text in bounds.items() if text] + shared
 
 
 def _table(titles: Sequence[str], rows: Sequence[Sequence[object]]) -> str:

@@ -183,6 +183,8 @@ class Qos(Fact):
     default: bool = False
     # sbatch accepts a job that breaks a limit, and the job then never starts.
     pends: bool = False
+    # The caps on CPUs, memory and GPUs count all of a user's running jobs together.
+    per_user: bool = False
 
 
 @dataclass(frozen=True, kw_only=True)

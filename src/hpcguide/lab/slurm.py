@@ -39,9 +39,10 @@ def _limits(qos: Qos) -> list[str]:
     if not qos.enforced:
         return []
     caps = {"cpu": qos.max_cpus, "mem": qos.max_memory, "gres/gpu": qos.max_gpus}
+    scope = "MaxTRESPerUser" if qos.per_user else "MaxTRESPerJob"
     limits = {
         "MaxWall": qos.max_time,
-        "MaxTRESPerJob": ",".join(f"{name}={cap}" for name, cap in caps.items() if cap),
+        scope: ",".join(f"{name}={cap}" for name, cap in caps.items() if cap),
         "MinTRESPerJob": qos.min_gpus and f"gres/gpu={qos.min_gpus}",
     }
     return [f"{name}={value}" for name, value in limits.items() if value]

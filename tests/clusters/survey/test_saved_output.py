@@ -8,6 +8,7 @@ from click.testing import CliRunner
 
 from hpcguide.cli import main
 from hpcguide.clusters import load_profile
+from hpcguide.jobs.check import check_script
 from hpcguide.jobs.render import render_job
 
 SAVED = Path(__file__).with_name("juniper.txt").read_text()
@@ -45,6 +46,26 @@ def test_a_draft_holds_what_slurm_shows_and_lists_the_rest(run):
     for missing in ("[login]", "[storage]", "[software]", "[rules]"):
         assert missing in said
     assert run("diff --cluster ours.toml").exit_code == 0
+
+
+def test_a_draft_is_complete_and_so_strict_but_for_the_names_that_it_leaves_out(run):
+    def errors(options):
+        script = f"#!/bin/sh\n#SBATCH -t 5 {options}\n"
+        return [each.rule for each in check_script(script, profile).errors]
+
+    profile, _ = drafted(
+        run, SAVED.replace("RootOnly=YES", "RootOnly=NO") + "GresTypes = gpu,shard\n"
+    )
+    for options, rule in {
+        "-p other": "unknown-partition",
+        "-q other": "unknown-qos",
+        "-x jg04": "unknown-node",
+        "-p debug -w jg02": "unknown-node",
+        "-C other": "unknown-feature",
+        "--gres=other:1": "unknown-resource",
+    }.items():
+        assert errors(options) == [rule]
+    assert errors("-p admin") == errors("--gres=shard:1") == []
 
 
 @pytest.mark.parametrize(

@@ -182,3 +182,21 @@ def test_the_checker_agrees_with_sbatch(cluster, lab_of, ask_sbatch):
             disagreements.append(f"{script.decode()}{answer}\n{time} {report.errors}")
     assert not disagreements, "\n\n".join(disagreements)
     assert 0.3 <= sum(answer.refused for answer in answers) / len(answers) <= 0.7
+
+
+@pytest.mark.lab
+def test_rare_combinations(lab_of, ask_sbatch):
+    refused = {
+        "-t 5 --mincpus=32 --ntasks-per-node=4": True,
+        "-t 5 --mincpus=8 --ntasks-per-node=4 -c 2": False,
+        "-t 5 --mincpus=32 --ntasks-per-node=4 --exclusive": False,
+        "-t 5 --mincpus=32 --ntasks-per-node=4 --gpus-per-node=h100:1": False,
+        "-t 2-0 --deadline=now+1day": True,
+        "-t 2-0 --time-min=5 --deadline=now+1day": False,
+        "-t 5 --begin=now+2days --deadline=now+1day": True,
+        "-t 5 -N1 --ntasks-per-gpu=1": False,
+    }
+    scripts = [f"#!/bin/sh\n#SBATCH {options}\n".encode() for options in refused]
+    by_sbatch = [answer.refused for answer in ask_sbatch(lab_of("nibi"), scripts)]
+    by_checker = [bool(check_script(script, load_profile("nibi")).errors) for script in scripts]
+    assert by_checker == by_sbatch == list(refused.values())

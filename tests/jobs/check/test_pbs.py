@@ -5,8 +5,9 @@ import random
 import pytest
 
 from hpcguide.clusters import load_profile
-from hpcguide.errors import InputError
+from hpcguide.errors import HpcguideError, InputError
 from hpcguide.jobs.check import check_script, fix_script
+from hpcguide.jobs.check.rules import LEFT_OUT
 from hpcguide.jobs.render import render_job
 from hpcguide.lab.system import archive
 
@@ -73,12 +74,32 @@ def test_a_fault_gets_its_one_finding_with_no_cluster(lines, rule, line):
         ([PROJECT, "-q ai", "-l select=1:ngpus=5", "-l walltime=25:00:00"], "time-limit"),
         ([PROJECT, "-l select=1:ngpus=5"], "gpu-limit"),
         ([PROJECT, "-l select=1:ncpus=129"], "cpu-limit"),
-        ([PROJECT, "-l select=65:ngpus=4"], "node-limit"),
+        ([PROJECT, "-l select=65:ngpus=4"], "gpu-limit"),
+        ([PROJECT, "-l select=65:ngpus=1,place=scatter"], "node-limit"),
+        ([PROJECT, "-l select=2:ngpus=4,walltime=02:00:00"], "time-limit"),
+        ([PROJECT, "-l select=17:ngpus=4,walltime=25:00:00"], "time-limit"),
+        ([PROJECT, "-q nromal"], "unknown-queue"),
         ([PROJECT, "-l select=1:ngpus=1:mem=124gb"], "no-effect"),
     ],
 )
 def test_the_sites_rules(lines, rule):
     assert [name for name, _ in found(script(*lines), NSCC)] == [rule]
+
+
+@pytest.mark.parametrize(
+    "line",
+    ["-l select=2:ngpus=4,walltime=02:00:01", "-l select=1:ngpus=1,walltime=00:10:00", "-q ours"],
+)
+def test_what_the_site_may_take_passes(line):
+    assert found(script(PROJECT, line), NSCC) == []
+
+
+def test_a_new_job_of_many_gpus_gets_a_time_that_some_queue_takes():
+    assert "walltime=03:00:00\n" in render_job("multi-node", NSCC, gpus=4).script
+    assert "walltime=01:00:00\n" in render_job("multi-node", NSCC, gpus=2).script
+    assert "walltime=01:00:00\n" in render_job("multi-node", NSCC, gpus=4, partition="ai").script
+    with pytest.raises(HpcguideError, match="8 GPUs must ask for more than 2 hours"):
+        render_job("multi-node", NSCC, gpus=4, time="01:00:00")
 
 
 def test_chunks_that_each_fill_a_node_need_no_place():
@@ -113,7 +134,7 @@ def test_a_script_pasted_from_a_pdf_is_repaired():
 # For each part of a header, what is usual, and then what may be refused.
 PARTS = [
     ([PROJECT], ["", "-P a/b"]),
-    (["", "-q normal", "-q ai"], ["-q g1", "-q none"]),
+    (["", "-q normal", "-q ai"], ["-q g1", "-q dgx"]),
     (
         ["", "-l walltime=02:00:00", "-l walltime=24:00:01"],
         ["-l walltime=1h", "-l walltime=121:0:0"],
@@ -125,6 +146,11 @@ PARTS = [
     (["", "-l place=scatter", "-l place=free:excl"], ["-l place=pack", "-l place=x", "-l mem=1gb"]),
     (["", "-j oe", "-N a.b", "-J 0-3", "-m abe"], ["-j x", "-N a b", "-J 3-1", "-m j", "-t 1-3"]),
 ]
+
+
+def is_refused_by_itself(text):
+    report = check_script(text, NSCC)
+    return bool(report.errors) or any(each.rule in LEFT_OUT for each in report.findings)
 
 
 @pytest.mark.lab
@@ -140,4 +166,4 @@ def test_the_checker_and_the_labs_qsub_refuse_the_same_headers(lab_of):
     lab.as_root("scancel --user=student")
     refused = {text: status != "0" for text, status in zip(scripts.values(), statuses, strict=True)}
     assert 0.3 < sum(refused.values()) / len(refused) < 0.7
-    assert {text: bool(check_script(text, NSCC).errors) for text in refused} == refused
+    assert {text: is_refused_by_itself(text) for text in refused} == refused

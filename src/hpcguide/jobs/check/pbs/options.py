@@ -172,7 +172,7 @@ def _check_together(options: QsubOptions, findings: Findings) -> None:
             findings.add("missing-option", mail.line, "-m j is for arrays", "Remove the j.")
         elif array and array.line > mail.line:
             fix = f"Move line {array.line} above this one."
-            findings.add("missing-option", mail.line, "-m j must come after -J", fix)
+            findings.add("conflicting-options", mail.line, "-m j must come after -J", fix)
     unused = {"oe": "e", "eo": "o"}.get(options.text("j") or "")
     for letter in "oe":
         if letter == unused and letter in values:

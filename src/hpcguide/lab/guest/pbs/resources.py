@@ -121,14 +121,14 @@ def route(destination: str, request: Request) -> tuple[str, str, list[list[Chunk
     """The routing queue, the queue that it hands the job to, and the chunks of each node."""
     name, _, server = destination.partition("@")
     if name in SITE["queues"] and name not in SITE["routes"]:
-        raise Refusal("Access to queue is denied")
+        raise Refusal("Access to queue is denied", 174)
     name = name or next(iter(SITE["routes"]))
     if name not in SITE["routes"] or server not in ("", SITE["routes"][name]["server"]):
-        raise Refusal("Unknown queue")
+        raise Refusal("Unknown queue", 170)
     queues = {queue: SITE["queues"][queue] for queue in SITE["routes"][name]["queues"]}
     admitting = [queue for queue, limits in queues.items() if _admits(limits, request)]
     if not admitting:
-        raise Refusal("Job rejected by all possible destinations")
+        raise Refusal("Job rejected by all possible destinations", 191)
     for queue in admitting:
         if nodes := _lay_out(request, [Share(*node) for node in queues[queue]["nodes"]]):
             return name, queue, nodes
