@@ -92,7 +92,7 @@ def _read(lines: list[str], context: Context) -> Submission:
             settings.apply(foreign.translate(lines, release, findings), findings)
         settings.apply(from_environment(context.environ, release), findings)
         check_conflicts(settings, release, findings)
-        # With no cluster, the script may be meant for an old Slurm. A cluster's is taken as current.
+        # With no cluster, the script may be for an old Slurm. A cluster's is taken as current.
         made_too_late = () if context.cluster else context.folders_made
         check_logs(settings, context.release, made_too_late, findings)
         layout = lay_out(settings, release, findings)
