@@ -12,6 +12,7 @@ nav:
       - clusters/retired.md
   - job-scripts.md
   - How to:
+      - how-to/own-project.md
       - how-to/jupyter.md
       - how-to/first-notebook.ipynb
       - how-to/editors.md

@@ -1,5 +1,11 @@
 // Show one of the scripts that the build wrote to CLUSTER.json. Nothing is rendered here.
 
+const ENVIRONMENTS = {
+  ".venv": "The .venv that you built",
+  container: "The image that you built",
+  auto: "The first job sets it up",
+};
+
 function setOptions(select, labels, wanted) {
   select.replaceChildren(...[...labels].map(([value, label]) => new Option(label, value)));
   if (labels.has(wanted)) select.value = wanted;
@@ -15,7 +21,7 @@ function fileLinks(files) {
 
 export function startPicker(picker, names) {
   const form = picker.querySelector("form");
-  const { template, gpu } = form.elements;
+  const { template, gpu, env } = form.elements;
   const [note, block, files] = [".choices__note", ".block", ".picker__files"].map((selector) =>
     picker.querySelector(selector),
   );
@@ -42,7 +48,9 @@ export function startPicker(picker, names) {
     setOptions(template, new Map(summaries), wanted.template);
     const ofTemplate = scripts.filter((each) => each.template === template.value);
     setOptions(gpu, new Map(ofTemplate.map((each) => [each.gpu, each.model])), wanted.gpu);
-    const script = ofTemplate.find((each) => each.gpu === gpu.value);
+    const forms = ofTemplate.filter((each) => each.gpu === gpu.value);
+    setOptions(env, new Map(forms.map((each) => [each.env, ENVIRONMENTS[each.env]])), wanted.env);
+    const script = forms.find((each) => each.env === env.value);
     block.hidden = !script;
     warning.hidden = !script?.warning;
     warning.lastElementChild.textContent = script?.warning ?? "";
@@ -51,6 +59,7 @@ export function startPicker(picker, names) {
     if (!script) return;
     showScript(script);
     const choice = { cluster: names.select.value, template: template.value, gpu: gpu.value };
+    if (script !== forms[0]) choice.env = env.value;
     history.replaceState(null, "", `?${new URLSearchParams(choice)}`);
   }
 
@@ -62,8 +71,11 @@ export function startPicker(picker, names) {
     pick(wanted);
   }
 
-  const chosen = () => ({ template: template.value, gpu: gpu.value });
-  form.addEventListener("change", () => pick(chosen()));
+  const chosen = () => ({ template: template.value, gpu: gpu.value, env: env.value });
+  form.addEventListener("change", () => {
+    // A template with one form leaves no choice to carry over to the next.
+    pick({ ...chosen(), env: env.length > 1 ? env.value : undefined });
+  });
   names.select.addEventListener("change", () => load({ template: template.value }));
 
   const linked = Object.fromEntries(new URLSearchParams(location.search));

@@ -62,6 +62,8 @@ def test_the_lab_runs_a_copied_script_under_the_readers_own_user_and_account(vis
             lab.write(name, text)
         example = shlex.quote(texts["gpu.sbatch"].replace("aip-newlab", "aip-supervisor"))
         assert "Invalid account" in lab.run(f"sbatch <<< {example}").stderr
+        build = "python3 -m venv .venv && .venv/bin/pip install --quiet -r requirements.txt"
+        assert lab.run(build, timeout=300).status == 0
         job = lab.wait_for_job(lab.run("sbatch --parsable gpu.sbatch").stdout, timeout=300)
         assert job.state == "COMPLETED", job.log
         assert "Each entry of the product is 1000" in job.log
@@ -122,7 +124,8 @@ def test_a_picked_script_is_what_the_command_prints_and_has_its_own_address(visi
     page.get_by_label("Template").select_option("multi-node")
     page.get_by_label("GPU type").select_option("h100")
     give_names(page, "newcomer", "aip-newlab")
-    job = render_job("multi-node", load_profile("killarney"), gpu_type="h100", account="aip-newlab")
+    options = {"gpu_type": "h100", "account": "aip-newlab", "env": ".venv"}
+    job = render_job("multi-node", load_profile("killarney"), **options)
     block = page.locator(".picker .block")
     assert shown(block) == copied(page, block) == job.script
     assert downloaded(page, block) == (job.filename, job.script)
@@ -138,6 +141,15 @@ def test_a_picked_script_is_what_the_command_prints_and_has_its_own_address(visi
     friend = visit(page.url).locator(".picker .block")
     expect(friend).to_be_visible()
     assert shown(friend) == job.script.replace("aip-newlab", "aip-supervisor")
+
+
+def test_the_picker_leads_with_the_guides_environment_and_offers_one_that_needs_none(visit):
+    page = visit("job-scripts/?cluster=lrz&template=array")
+    block = page.locator(".picker .block")
+    expect(block).to_contain_text("--container-image")
+    page.get_by_label("Python").select_option("auto")
+    expect(block).to_contain_text("python3 -m venv")
+    expect(visit(page.url).locator(".picker .block")).to_contain_text("python3 -m venv")
 
 
 def test_names_that_the_first_release_stored_still_fill_the_blocks(visit):
@@ -165,13 +177,15 @@ def test_each_picked_script_links_to_its_own_requirements(built):
     for cluster in cluster_names():
         for script in json.loads((folder / f"{cluster}.json").read_text()):
             kind = None if script["gpu"] == "none" else script["gpu"]
-            job = render_job(script["template"], load_profile(cluster), gpu_type=kind)
+            job = render_job(
+                script["template"], load_profile(cluster), gpu_type=kind, env=script["env"]
+            )
             linked = {name: (folder / path).read_text() for name, path in script["files"].items()}
             assert linked == job.files
 
 
 def test_a_link_to_a_script_that_is_not_on_offer_says_so(visit):
-    page = visit("job-scripts/?cluster=nscc&template=resume")
+    page = visit("job-scripts/?cluster=nscc&template=container")
     expect(page.locator(".picker .choices__note")).to_contain_text("not on offer")
     expect(page.locator(".picker .block__badge")).to_contain_text("accepted by a stand-in: PBS")
 

@@ -1,3 +1,6 @@
+import re
+import shlex
+
 import pytest
 from click.testing import CliRunner
 
@@ -27,6 +30,59 @@ def test_options_after_two_dashes_belong_to_the_command():
     result = new("--time", "10", "--", "python", "a.py", "--time", "5", "--help")
     assert "#SBATCH --time=10\n" in result.stdout
     assert result.stdout.endswith('\nexec python a.py --time 5 --help "$@"\n')
+
+
+@pytest.mark.parametrize(
+    "words",
+    [
+        ["--env", "~/a b", "--mem", "4G", "--", "python", "a.py", "it's", "$HOME"],
+        ["--array", "0-3", "--shell", "python a.py --out \"$SCRATCH\" | grep -v 'a b'"],
+    ],
+)
+def test_the_comment_is_the_command_that_made_the_script(tmp_path, words):
+    profile = tmp_path / "our cluster.toml"
+    profile.write_text('format = 1\nextends = "fir"\nname = "ours"\n')
+    for cluster in ("fir", profile):
+        script = new("--cluster", cluster, *words).stdout
+        made_by = shlex.split(re.search("^# Made by: hpcguide (.*)", script, re.MULTILINE)[1])
+        assert CliRunner().invoke(main, made_by).stdout == script
+
+
+@pytest.mark.parametrize(
+    ("variable", "slurm", "host", "cluster"),
+    [
+        ("mila", "fir", "login1", "mila"),
+        (None, "fir", "login1", "fir"),
+        (None, None, "klogin02.example.org", "killarney"),
+        (None, "another", "login-1", None),
+        (None, None, "login1", None),
+    ],
+)
+def test_the_default_cluster(tmp_path, monkeypatch, variable, slurm, host, cluster):
+    if slurm:
+        (tmp_path / "scontrol").write_text(f"#!/bin/sh\necho 'ClusterName      = {slurm}'\n")
+        (tmp_path / "scontrol").chmod(0o755)
+    monkeypatch.setattr("socket.gethostname", lambda: host)
+    variables = {"HPCGUIDE_CLUSTER": variable, "PATH": str(tmp_path)}
+    result = CliRunner().invoke(main, ["new", "gpu"], env=variables)
+    if cluster:
+        assert result.stdout == render_job("gpu", load_profile(cluster)).script
+    else:
+        assert (result.exit_code, "cluster draft" in result.stderr) == (2, True)
+
+
+def test_a_variable_in_plain_words_stays_text_with_a_warning():
+    result = new("--", "python", "a.py", "--out", "$SCRATCH/x")
+    assert "--out $'$SCRATCH/x'" in result.stdout
+    assert "use --shell" in result.stderr
+    assert new("--", "python", "a.py", "--price", "5$").stderr == ""
+
+
+def test_a_users_own_ddp_py_is_kept(tmp_path):
+    (tmp_path / "ddp.py").write_text("mine")
+    words = ["new", "multi-gpu", "--cluster=fir", "-d", str(tmp_path), "--", "python", "a.py"]
+    assert CliRunner().invoke(main, words).exit_code == 0
+    assert contents(tmp_path)["ddp.py"] == "mine"
 
 
 def test_a_refusal_writes_nothing(tmp_path):

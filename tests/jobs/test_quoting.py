@@ -4,7 +4,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from hpcguide.jobs.quoting import checked_command, for_bash, for_torchrun
+from hpcguide.jobs.command import from_words
+from hpcguide.jobs.quoting import for_bash, for_torchrun
 
 AWKWARD = st.text("'\"\\$`#!*~{},;&|<>()= \t\r\nab1\u2013\u00a0é\udcff")
 ANY = st.text(st.characters(exclude_characters="\0", exclude_categories=["Cs"]))
@@ -30,13 +31,13 @@ def test_bash_reads_the_same_words_from_one_line(words):
     ],
 )
 def test_a_command_is_written_as_a_person_would(words, line):
-    assert for_bash(checked_command(words, launcher=None)) == line
+    assert for_bash(from_words(words).words) == line
 
 
 @pytest.mark.parametrize("start", ["source", ".", "eval bash", "exec bash", "command bash"])
 def test_a_command_that_starts_with_a_builtin_runs_under_exec(start, tmp_path):
     (tmp_path / "run.sh").write_text('echo "got $*"')
-    line = for_bash(checked_command([*start.split(), "./run.sh", "a"], launcher=None))
+    line = for_bash(from_words([*start.split(), "./run.sh", "a"]).words)
     job = ["bash", "-c", f'exec {line} "$@"', "job.sbatch", "b"]
     assert subprocess.run(job, cwd=tmp_path, capture_output=True, text=True).stdout == "got a b\n"
 

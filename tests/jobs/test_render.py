@@ -30,6 +30,14 @@ def directives(template, cluster, **options):
         ("multi-node", "fir", {"gpus": 4}, "nodes=2 ntasks-per-node=1 cpus-per-task=48"),
         ("multi-node-srun", "fir", {"gpus": 4}, "nodes=2 ntasks-per-node=4 cpus-per-task=12"),
         ("whole-node", "nibi", {}, "gpus-per-node=h100:8 cpus-per-task=112 mem=0 exclusive"),
+        ("gpu", "fir", {"cpus": 3, "mem": "10gb"}, "cpus-per-task=3 mem=10G"),
+        ("multi-node-srun", "fir", {"gpus": 4, "cpus": 8}, "ntasks-per-node=4 cpus-per-task=2"),
+        ("cpu", "fir", {"cpus": 96}, "cpus-per-task=96 mem=375G"),
+        ("gpu", "lrz", {"qos": "mcml"}, "partition=mcml-hgx-h100-94x4 qos=mcml"),
+        ("gpu", "fir", {"array": "0-9%2"}, "array=0-9%2 output=%x-%A_%a.out"),
+        ("gpu", "fir", {"output": "logs/%j.out"}, "output=logs/%j.out"),
+        ("gpu", "fir", {"mail": "a@example.org"}, "mail-user=a@example.org mail-type=END,FAIL"),
+        ("gpu", "mila", {}, "cpus-per-task=12 mem=250G"),
         ("whole-node", "narval", {"gpus": 0}, "cpus-per-task=64 mem=0 exclusive"),
     ],
 )
@@ -64,6 +72,16 @@ def test_templates_are_offered_where_they_make_sense():
         ("multi-gpu", "mila", {"partition": "unkillable"}, "at most 1 GPU"),
         ("multi-node", "killarney", {"nodes": 11, "gpu_type": "h100"}, "at most 10 nodes"),
         ("whole-node", "fir", {"gpus": 2}, "each has 4 h100"),
+        ("gpu", "fir", {"cpus": 49}, "at most 48 CPUs"),
+        ("gpu", "killarney", {"mem": "512G"}, "at most 502G"),
+        ("gpu", "lrz", {"qos": "cpu", "partition": "lrz-v100x2"}, "does not take the QoS"),
+        ("gpu", "fir", {"array": "0-9", "output": "run.log"}, "one file for all tasks"),
+        ("gpu", "fir", {"array": "9-0"}, "not a valid value"),
+        ("gpu", "nscc", {"cpus": 2}, "Leave out --cpus and --mem"),
+        ("gpu", "nscc", {"qos": "high"}, "has no QoS"),
+        ("gpu", "nscc", {"env": "container"}, "no container form"),
+        ("resume", "fir", {"time": "00:02:00"}, "at least 4 minutes"),
+        ("resume", "nscc", {"time": "00:03:00"}, "at least 4 minutes"),
         ("cpu", "killarney", {}, "nodes without GPUs"),
     ],
 )
@@ -94,6 +112,23 @@ def test_what_the_cluster_cannot_grant_is_refused_with_the_limit(template, clust
             ("gpu", {"name": name}, "cannot name a job")
             for name in ("", "a#b", "a'b", "$(id)", "a\n", "../a", "-a", "%j", "é" * 101, "\udcff")
         ],
+        ("gpu", {"cpus": 0}, "--cpus is 0"),
+        ("multi-node-srun", {"gpus": 2, "cpus": 3}, "multiple of 2"),
+        ("whole-node", {"mem": "4G"}, "Leave out --cpus and --mem"),
+        ("gpu", {"mem": "16"}, "no amount of memory"),
+        ("gpu", {"shell": "true", "command": ["true"]}, "not both"),
+        ("container", {"env": "uv"}, "runs in an image"),
+        *[("gpu", {"env": env}, "environment") for env in ("", "conda", "conda:", "a\nb", "pixi")],
+        *[
+            ("gpu", {option: f"{value}\n#SBATCH -N2"}, cause)
+            for option, value, cause in [
+                ("qos", "a", "no QoS"),
+                ("array", "0-1", "no array"),
+                ("output", "a", "cannot name a log"),
+                ("mail", "a@b", "no e-mail"),
+            ]
+        ],
+        ("gpu", {"output": "$SCRATCH/%j.out"}, "No shell reads it"),
         ("jupyter", {"command": ["ls"]}, "takes no command"),
         ("gpu", {"command": "python train.py"}, "list of words"),
         ("gpu", {"command": ["python train.py"]}, "each word separately"),
@@ -108,8 +143,10 @@ def test_a_bad_argument_gets_its_cause(template, options, cause):
         render_job(template, load_profile("fir"), **options)
 
 
-def test_only_an_example_needs_files():
+def test_the_files_that_go_with_a_script():
     fir = load_profile("fir")
     assert set(render_job("multi-node", fir).files) == {"train.py", "ddp.py", "requirements.txt"}
     own = render_job("multi-node", fir, name="run.2", command=["python", "mine.py"])
-    assert (own.filename, own.files) == ("run.2.sbatch", {})
+    assert (own.filename, list(own.files)) == ("run.2.sbatch", ["ddp.py"])
+    assert render_job("gpu", fir, command=["python", "mine.py"]).files == {}
+    assert set(render_job("gpu", fir, env="uv").files) == {"hello_gpu.py", "pyproject.toml"}

@@ -8,13 +8,15 @@ from operator import sub
 from pathlib import Path
 
 import pytest
+from workspace import DEADLINE, Workspace
 
 from hpcguide.clusters import cluster_names, load_profile
 from hpcguide.clusters.hosts import expand
 from hpcguide.errors import HpcguideError
 from hpcguide.jobs.check import check_script
 from hpcguide.jobs.render import render_job, template_names
-from hpcguide.lab.system import archive
+from hpcguide.pages.functions import guides_environment
+from hpcguide.pages.functions import job as job_of_pages
 from hpcguide.pages.offers import PICKER_PAGE
 from hpcguide.pages.project import Project
 
@@ -22,7 +24,6 @@ from hpcguide.pages.project import Project
 CLUSTERS = sorted(cluster_names(), key=lambda name: load_profile(name).scheduler == "slurm")
 # Each of train.py's 100 steps sends the gradients of 84,000 weights, at 4 bytes each.
 GRADIENT_BYTES = 100 * 84_000 * 4
-DEADLINE = 600
 WORDS = ["two words", "it's", '"', "#", "$(id)", "`id`", "a\n#PBS -l nodes=9", "\r\n", "\\", "~"]
 WORDS += ["", "*", "--n", "--", "$$", "${local_rank}", "\u2013é\u201c"]
 # What a site really cannot give. A template that is refused for any other pair is a fault.
@@ -45,59 +46,44 @@ def test_each_template_is_offered_for_each_gpu_type_that_can_take_it(cluster):
                 raise
 
 
+def environments(profile):
+    return [
+        "uv",
+        "conda:my env",
+        "~/envs/a b",
+        "none",
+        *(["container"] if profile.containers else []),
+    ]
+
+
+@pytest.mark.parametrize("cluster", CLUSTERS)
+def test_with_an_environment_named_a_one_gpu_script_has_six_commands_at_most(cluster):
+    profile = load_profile(cluster)
+    for env in environments(profile):
+        script = render_job("gpu", profile, env=env).script
+        assert len(body_of(script.replace("\\\n", ""))) <= 6, script
+
+
 @pytest.mark.parametrize("cluster", CLUSTERS)
 def test_scripts_are_clean_for_the_checker_and_shellcheck(cluster, tmp_path):
     profile = load_profile(cluster)
     scripts = [render_job(name, profile).script for name in template_names(profile)]
     for name in set(template_names(profile)) - {"jupyter"}:
         scripts.append(render_job(name, profile, command=["./run", *WORDS]).script)
+        options = {"shell": 'python a.py "$HOME" $USER | tee log', "mail": "a@example.org"}
+        options |= {} if profile.pbs and name == "resume" else {"array": "1-8%2"}
+        scripts.append(render_job(name, profile, **options).script)
+    for name, env in product(set(template_names(profile)) - {"container"}, environments(profile)):
+        scripts.append(render_job(name, profile, env=env).script)
+    for options in ({"gpus": 2}, {"gpus": 2, "command": ["torchrun", "a.py"]}):
+        scripts.append(
+            render_job("resume", profile, nodes=1 if profile.pbs else 2, **options).script
+        )
     for number, script in enumerate(scripts):
         assert check_script(script, profile).findings == ()
         (tmp_path / f"{number}.sh").write_text(script)
     result = subprocess.run(["shellcheck", *tmp_path.iterdir()], capture_output=True, text=True)
     assert (result.returncode, result.stdout) == (0, "")
-
-
-class Workspace:
-    """One folder in a cluster's lab, so that its jobs share a .venv as a user's would."""
-
-    def __init__(self, lab, name="templates"):
-        self.lab, self.profile = lab, lab.profile
-        self.folder = f"{lab.profile.workdir}/{name}"
-        self.files = {}
-
-    def run(self, script):
-        """Run a script, after saving `files` in the same call: each call costs a login."""
-        enter = f"mkdir -p {self.folder} && cd {self.folder} && tar -xm || exit"
-        result = self.lab.run(f"{enter}\n{script}", input=archive(self.files), timeout=DEADLINE)
-        assert result.status == 0, result.stdout + result.stderr
-        return result.stdout
-
-    def submit(self, template, *, variables="", **options):
-        job = render_job(template, self.profile, **options)
-        self.files = {**job.files, **self.files, job.filename: job.script}
-        return self.submit_file(job.filename, variables)
-
-    def submit_file(self, filename, variables=""):
-        command = "qsub" if self.profile.pbs else "sbatch --parsable"
-        job_id = int(re.match(r"\d+", self.run(f"{variables} {command} {filename}"))[0])
-        self.files = {}  # Saving them again could replace one while the job reads it.
-        return job_id
-
-    def finish(self, job_id, state="COMPLETED"):
-        job = self.lab.wait_for_job(job_id, timeout=DEADLINE)
-        assert job.state == state, job.log
-        return job.log
-
-    def wait_for_log(self, job_id, text):
-        deadline = time.monotonic() + DEADLINE
-        while True:
-            jobs = [job for job in self.lab.jobs() if job.id == job_id]
-            if text in (log := self.lab.log_of(jobs)):
-                return log
-            assert jobs[0].active, log
-            assert time.monotonic() < deadline, log
-            time.sleep(0.5)
 
 
 def shared_workspace(lab):
@@ -108,6 +94,16 @@ def shared_workspace(lab):
     )
     work.files |= render_job(widest, lab.profile).files
     return work
+
+
+def submit_in_container(work, template):
+    """The lab's image has no JupyterLab, which NVIDIA's has, so that comes from a folder."""
+    if work.lab.run(f"test -e {work.folder}/pytorch.sqsh").status:
+        work.finish(work.submit("container", command=["true"]))
+    if template == "jupyter":
+        work.run("python3 -m venv lab && lab/bin/pip install --quiet jupyterlab")
+    variables = "PYTHONPATH=$PWD/lab/lib/python3.11/site-packages"
+    return work.submit(template, env="container", variables=variables)
 
 
 def trained(log, world_size):
@@ -176,7 +172,8 @@ def check_array(work, job):
 
 
 def check_stage_data(work, job):
-    assert "Read 5 points from /localscratch/" in work.finish(job)
+    place = "/var/tmp/pbs." if work.profile.pbs else "/localscratch/"
+    assert f"Read 5 points from {place}" in work.finish(job)
     assert work.run(f"cat results/{job}/line.txt") == "y = 2.0 x + 1.0\n"
 
 
@@ -237,6 +234,8 @@ def body_of(script):
 def cases():
     """Each distinct body runs once: here, or else on a page, in `./nox -s slurm`.
 
+    Pages show the form that activates the guide's environment. Here the first job builds one.
+
     Each template's own checks also run once under each scheduler, and for every container body.
     """
     project = Project(Path(__file__).parents[2])
@@ -246,7 +245,7 @@ def cases():
     for cluster in CLUSTERS:
         profile = load_profile(cluster)
         for name in template_names(profile):
-            body = body_of(render_job(name, profile).script)
+            body = body_of(job_of_pages(name, profile).script)
             kind = (name, profile.scheduler, name == "container" and body)
             by_kind[kind] = (cluster, name)
             if body not in on_pages:
@@ -293,7 +292,10 @@ def test_in_the_lab(lab_of, cluster, case):
         check_requests(Workspace(lab_of(cluster), "requests"))
     else:
         work = shared_workspace(lab_of(cluster))
-        CHECKS[case](work, work.submit(case))
+        if guides_environment(work.profile) == "container" and case != "container":
+            CHECKS[case](work, submit_in_container(work, case))
+        else:
+            CHECKS[case](work, work.submit(case))
 
 
 in_the_last_lab = pytest.mark.xdist_group(f"templates-{CLUSTERS[-1]}")

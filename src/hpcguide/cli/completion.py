@@ -1,5 +1,6 @@
 """What Tab offers. Each imports what it needs only then, to keep every command's start short."""
 
+import os
 from collections.abc import Iterable
 from typing import TYPE_CHECKING
 
@@ -61,7 +62,7 @@ def _named_cluster(context: click.Context) -> "Profile | None":
     from hpcguide.clusters import load_profile
 
     try:
-        return load_profile(context.params.get("cluster") or "")
+        return load_profile(context.params.get("cluster") or os.environ.get("HPCGUIDE_CLUSTER", ""))
     except HpcguideError:
         return None
 

@@ -7,10 +7,14 @@ from typing import Any
 import click
 
 from hpcguide.cli import completion
-from hpcguide.clusters import load_profile
+from hpcguide.clusters import cluster_names, load_profile
+from hpcguide.clusters.here import cluster_here
+from hpcguide.errors import InputError
 from hpcguide.jobs.catalog import TEMPLATES
-from hpcguide.jobs.render import REQUIREMENTS, render_job
+from hpcguide.jobs.command import looks_like_shell
+from hpcguide.jobs.render import render_job
 from hpcguide.jobs.saving import save_job
+from hpcguide.jobs.sources import DDP
 
 # \b keeps click from filling the lines into a paragraph.
 _LIST = "\b\nTemplates:\n" + "\n".join(f"  {n:17}{each.summary}" for n, each in TEMPLATES.items())
@@ -19,7 +23,19 @@ _LIST = "\b\nTemplates:\n" + "\n".join(f"  {n:17}{each.summary}" for n, each in 
 @click.command("new", epilog=_LIST)
 @click.argument("template", shell_complete=completion.templates)
 @click.argument("words", nargs=-1, metavar="[-- COMMAND...]")
-@completion.cluster_option
+@click.option(
+    "--cluster",
+    envvar="HPCGUIDE_CLUSTER",
+    shell_complete=completion.clusters,
+    help="A built-in name, or a profile's path. Default: $HPCGUIDE_CLUSTER, or the one you are on.",
+)
+@click.option(
+    "--env",
+    default="auto",
+    metavar="uv|conda:NAME|PATH|container|none|auto",
+    help="Where Python comes from. Default: auto, which builds .venv in the first job.",
+)
+@click.option("--shell", metavar="LINE", help="The command as a line of bash: variables, pipes.")
 @click.option("--account", help="The account, or PBS project, to charge.")
 @click.option("--name", help="Names the job, its script and its log. Default: the template's name.")
 @click.option("--nodes", type=int, help="How many nodes.")
@@ -29,10 +45,16 @@ _LIST = "\b\nTemplates:\n" + "\n".join(f"  {n:17}{each.summary}" for n, each in 
     shell_complete=completion.gpu_types,
     help="`hpcguide clusters NAME` lists the types.",
 )
+@click.option("--cpus", type=int, help="How many CPUs on each node. Default: the GPUs' share.")
+@click.option("--mem", metavar="SIZE", help="Memory on each node, as 64G. Default: the same.")
 @click.option(
     "--partition", shell_complete=completion.partitions, help="Default: one that has the GPUs."
 )
+@click.option("--qos", help="Default: the one that the partition needs.")
 @click.option("--time", help="The time limit, as HH:MM:SS or D-HH.")
+@click.option("--array", metavar="SPEC", help="Run it once for each number, as 0-9 or 0-99%10.")
+@click.option("--output", metavar="PATTERN", help="The log's path, as logs/%x-%j.out.")
+@click.option("--mail", metavar="ADDRESS", help="Send an e-mail when the job ends or fails.")
 @click.option(
     "-d",
     "--directory",
@@ -43,13 +65,19 @@ _LIST = "\b\nTemplates:\n" + "\n".join(f"  {n:17}{each.summary}" for n, each in 
 def command(
     template: str,
     words: tuple[str, ...],
-    cluster: str,
+    cluster: str | None,
     directory: Path | None,
     force: bool,
     **request: Any,
 ) -> None:
     """Print a job script that runs COMMAND, or else an example."""
-    job = render_job(template, load_profile(cluster), command=words, **request)
+    cluster = cluster or _cluster_here()
+    profile = load_profile(cluster)
+    profile_path = None if cluster.lower() == profile.name else cluster
+    job = render_job(template, profile, command=words, profile_path=profile_path, **request)
+    if word := looks_like_shell(words):
+        message = f"{word!r} reaches the program as that very text. If bash is to read it, use"
+        click.echo(f"Warning: {message} --shell 'LINE'.", err=True)
     if job.warning:
         click.echo(f"Warning: {job.warning}", err=True)
     if directory is None:
@@ -60,6 +88,19 @@ def command(
     for path, written in save_job(job, directory, force=force).items():
         if written:
             click.echo(click.format_filename(path))
+        elif path.name == DDP:
+            click.echo(f"Kept your {DDP}, which differs from ours.", err=True)
         else:
-            lines = textwrap.indent(job.files[REQUIREMENTS], "  ")
-            click.echo(f"Kept your {REQUIREMENTS}. The example needs:\n{lines}", err=True, nl=False)
+            lines = textwrap.indent(job.files[path.name], "  ")
+            click.echo(f"Kept your {path.name}. The example needs:\n{lines}", err=True, nl=False)
+
+
+def _cluster_here() -> str:
+    if name := cluster_here():
+        click.echo(f"This machine belongs to {name}, so the script is for that.", err=True)
+        return name
+    raise InputError(
+        "Say which cluster, with --cluster or HPCGUIDE_CLUSTER. "
+        f"Valid: {', '.join(cluster_names())}, or the path of a profile, "
+        "which `hpcguide cluster draft -o ours.toml` writes."
+    )

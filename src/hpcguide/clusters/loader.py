@@ -60,7 +60,8 @@ def _built_in(name: str) -> Path:
             raise InputError(f"{name} is retired, and {successor} replaced it. Use {successor}.")
     raise InputError(
         f"There is no cluster {name!r}. {choices_hint(name, names)} "
-        "For a cluster of your own, give the path of its .toml profile."
+        "For any other Slurm cluster, run `hpcguide cluster draft -o ours.toml` on its login node, "
+        "and give the path of that profile."
     )
 
 

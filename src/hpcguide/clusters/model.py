@@ -362,6 +362,8 @@ class Defaults:
     storage: Name = "scratch"
     # The compute nodes that the lab starts. Unset: two with the default GPU, and one with none.
     lab_nodes: Hosts | None = None
+    # The guide has its reader install uv, so later pages may use it.
+    uv: Annotated[bool, PROSE] = False
 
 
 @dataclass(frozen=True, kw_only=True)

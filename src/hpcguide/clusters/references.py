@@ -72,7 +72,7 @@ def _scheduler_problems(profile: Profile) -> Iterator[Problem]:
     others: dict[Key, object] = {("pbs",): profile.pbs}
     if is_pbs:
         others = {("rules", name): rule for name, rule in vars(profile.rules).items()}
-        others |= {(name,): getattr(profile, name) for name in ("qos", "slurm", "local_scratch")}
+        others |= {(name,): getattr(profile, name) for name in ("qos", "slurm")}
     of_slurm = ("default", "default_time", "cpu_twin", "by_name_only")
     keys = of_slurm if is_pbs else ("min_gpus", "max_gpus", "longer_than")
     for name, partition in profile.partitions.items():

@@ -5,6 +5,9 @@ from typing import Literal
 
 from hpcguide.clusters import Profile
 
+# How long before its time limit a job that resumes is told to stop.
+WARNING_SECONDS = 120
+
 
 @dataclass(frozen=True, kw_only=True)
 class Example:
@@ -37,6 +40,8 @@ class Template:
     launcher: Literal["torchrun", "srun"] | None = None
     several_nodes: bool = False
     whole_node: bool = False
+    resumes: bool = False
+    array: str | None = None
     needs_local_scratch: bool = False
     needs_containers: bool = False
     # It also has a form for PBS, in templates/pbs/NAME.pbs.j2.
@@ -99,6 +104,8 @@ TEMPLATES = {
         needs_gpus="always",
         launcher="srun",
         several_nodes=True,
+        resumes=True,
+        for_pbs=True,
     ),
     "whole-node": Template(
         summary="All the GPUs, CPUs and memory of one node",
@@ -107,11 +114,14 @@ TEMPLATES = {
         whole_node=True,
         for_pbs=True,
     ),
-    "array": Template(summary="Many runs of one program", example=_DESCEND, for_pbs=True),
+    "array": Template(
+        summary="Many runs of one program", example=_DESCEND, array="0-2", for_pbs=True
+    ),
     "stage-data": Template(
         summary="Data in through the node's disk, results back out",
         example=_FIT,
         needs_local_scratch=True,
+        for_pbs=True,
     ),
     "container": Template(
         summary="A program in a container image, one task for each GPU",

@@ -9,7 +9,7 @@ from hpcguide.clusters.model import NodeGroup
 from hpcguide.clusters.units import Minutes
 from hpcguide.errors import InputError, choices_hint
 from hpcguide.jobs.catalog import Template
-from hpcguide.jobs.sizing import gpu_count, gpu_kind, share_of
+from hpcguide.jobs.sizing import Wish, gpu_count, gpu_kind, share_of
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -23,33 +23,24 @@ class Selection:
     gpu_type: str | None
 
 
-def select(
-    template: Template,
-    profile: Profile,
-    *,
-    nodes: int,
-    gpus: int | None,
-    gpu_type: str | None,
-    partition: str | None,
-) -> Selection:
-    """As `sizing.size`, with `partition` naming a routing queue."""
+def select(template: Template, profile: Profile, wish: Wish) -> Selection:
+    """As `sizing.size`, with the partition naming a routing queue."""
     assert profile.pbs
     routes = profile.pbs.routes
-    queue = next(iter(routes)) if partition is None else partition
+    queue = next(iter(routes)) if wish.partition is None else wish.partition
     if queue not in routes:
         hint = choices_hint(queue, routes)
         raise InputError(f"{profile.name} takes no jobs in a queue {queue!r}. {hint}")
-    kind = None if gpus == 0 else gpu_kind(profile, gpu_type, None)
-    group = _commonest(profile, routes[queue].partitions, kind, gpus or 1)
-    gpus = gpu_count(template, profile, kind, gpus, nodes, group, []) if kind else 0
-    cpus, memory = share_of(profile, kind, gpus, nodes, group, [])
-    if template.whole_node:
-        cpus, memory = group.cpus, str(group.memory)
+    kind = None if wish.gpus == 0 else gpu_kind(profile, wish.gpu_type, None)
+    group = _commonest(profile, routes[queue].partitions, kind, wish.gpus or 1)
+    gpus = gpu_count(template, profile, kind, wish, group, []) if kind else 0
+    cpus, memory = share_of(template, profile, kind, gpus, wish, group, [])
     chunk = [f"ngpus={gpus}"] if gpus else []
-    if not (gpus and profile.pbs.fixed_gpu_share):
-        chunk += [f"ncpus={cpus}", f"mem={memory.lower()}b"]
-    request = ":".join([str(nodes), *chunk])
-    return Selection(queue=queue, select=request, nodes=nodes, gpus=gpus, gpu_type=kind)
+    # Where the site fixes the share, the checker refuses any other that is asked for.
+    if not (gpus and profile.pbs.fixed_gpu_share) or wish.cpus or wish.memory:
+        chunk += [f"ncpus={cpus}", f"mem={str(memory).lower()}b"]
+    request = ":".join([str(wish.nodes), *chunk])
+    return Selection(queue=queue, select=request, nodes=wish.nodes, gpus=gpus, gpu_type=kind)
 
 
 def _commonest(

@@ -1,11 +1,8 @@
 """Write a user's command into a script, so that the program receives exactly those words."""
 
 import re
+import shlex
 from collections.abc import Sequence
-
-from hpcguide.errors import InputError
-
-MAX_COMMAND = 100_000  # Characters. Linux refuses one argument of more than 128 KiB.
 
 _BARE = re.compile(r"[A-Za-z0-9_@%+=:./-]+")
 _IN_SINGLE_QUOTES = re.compile(r"(?!~)[^$`\\']*")
@@ -13,41 +10,24 @@ _ESCAPES = {"\\": r"\\", "'": r"\'", "\n": r"\n", "\t": r"\t", "\r": r"\r"}
 _KEYWORDS = re.compile(
     "case|coproc|do|done|elif|else|esac|fi|for|function|if|in|select|then|time|until|while"
 )
-# These start a program, but only bash has them, so neither exec nor a launcher can find them.
-_BUILTINS = ("source", ".", "eval", "exec", "command")
-_LAUNCHERS = ("srun", "torchrun", "mpirun", "mpiexec", "pbsdsh")
-
-
-def checked_command(words: Sequence[str], *, launcher: str | None) -> tuple[str, ...]:
-    """The words as a command that any launcher can start, or else an InputError."""
-    if isinstance(words, str):
-        raise InputError('Give the command as a list of words, as ["python", "train.py"].')
-    if sum(len(word) + 1 for word in words) > MAX_COMMAND:
-        raise InputError(f"A command may be {MAX_COMMAND:,} characters long. Use a file.")
-    if any(re.search("[\0\ud800-\udc7f\udd00-\udfff]", word) for word in words):
-        raise InputError("The command holds a NUL or a broken character, which no program can get.")
-    program = words[0]
-    if not program or program.startswith("-"):
-        raise InputError(f"The command starts with {program!r}. Start it with a program's name.")
-    if re.match(r"[^/=\s]*\s", program):
-        raise InputError(
-            f"No program is called {program!r}. Give each word separately, with no quotes around "
-            "them all. For pipes or variables, use: -- bash -c 'COMMAND'"
-        )
-    if launcher and program in _LAUNCHERS:
-        raise InputError(
-            f"This template starts the command with {launcher} already. "
-            f"Leave out {program} and its options, as in: -- python train.py"
-        )
-    if re.match(r"[A-Za-z_]\w*\+?=", program):
-        return ("env", *words)
-    if program in _BUILTINS:
-        return ("bash", "-c", '"$@"', "bash", *words)
-    return ("python", *words) if program.endswith(".py") else tuple(words)
 
 
 def for_bash(words: Sequence[str]) -> str:
     return " ".join(map(_quote, words))
+
+
+def for_comment(words: Sequence[str]) -> str:
+    """As a person would type them, on one line."""
+    return " ".join(shlex.quote(word) if word.isprintable() else _quote(word) for word in words)
+
+
+def path_for_bash(path: str) -> str:
+    """A path on the cluster. Only a leading ~ or variable is left for the job's shell."""
+    match = re.fullmatch(r"(?:~|\$([A-Za-z_]\w*)|\$\{([A-Za-z_]\w*)\})(/.*)", path, re.ASCII)
+    if not match:
+        return _quote(path)
+    start, rest = f"${match[1] or match[2] or 'HOME'}", match[3]
+    return f'"{start}{rest}"' if _BARE.fullmatch(rest) else f'"{start}"{_quote(rest)}'
 
 
 def for_torchrun(words: Sequence[str]) -> str:

@@ -1,30 +1,28 @@
 """Turn a template and a profile into a job script. Nothing here writes a file or runs a process."""
 
+import dataclasses
 import functools
-import re
-import textwrap
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from pathlib import Path
-
-import jinja2
 
 from hpcguide.clusters import Profile
 from hpcguide.errors import HpcguideError, InputError, choices_hint
-from hpcguide.jobs.catalog import PRIMES, TEMPLATES, Example, Template
-from hpcguide.jobs.check import check_script
-from hpcguide.jobs.chunks import Selection, select, usual_time, walltime
-from hpcguide.jobs.quoting import checked_command, for_bash, for_torchrun
-from hpcguide.jobs.sizing import size
-from hpcguide.jobs.torch_builds import NGC, NGC_IMAGE, Build, environment_build
+from hpcguide.jobs import sources, values
+from hpcguide.jobs.catalog import PRIMES, TEMPLATES, WARNING_SECONDS, Template
+from hpcguide.jobs.check import Report, check_script
+from hpcguide.jobs.chunks import Selection, select, usual_time
+from hpcguide.jobs.command import Command, from_shell, from_words
+from hpcguide.jobs.environments import Environment, environment
+from hpcguide.jobs.quoting import for_comment
+from hpcguide.jobs.sizing import Wish, size
+from hpcguide.jobs.torch_builds import NGC, Build, environment_build, public_build
 
 __all__ = ["Job", "render_job", "template_names"]
 
-REQUIREMENTS = "requirements.txt"
-_MAX_COUNT = 100_000
-_PACKAGE = Path(__file__).resolve().parents[1]
-# A wheel holds the templates inside the package, and a checkout beside src/.
-_FOLDERS = (_PACKAGE / "templates", _PACKAGE.parents[1] / "templates")
+# These start processes on one node, with no help from the scheduler.
+_LOCAL_LAUNCHERS = ("torchrun", "accelerate launch", "deepspeed")
+# The checker's advice names the scheduler's options.
+_OPTIONS_OF_NEW = {"--gres=gpu:": "--gpus ", "ncpus and mem": "--cpus and --mem"}
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -51,64 +49,89 @@ def render_job(
     *,
     account: str | None = None,
     name: str | None = None,
+    env: str = "auto",
     nodes: int | None = None,
     gpus: int | None = None,
     gpu_type: str | None = None,
+    cpus: int | None = None,
+    mem: str | None = None,
     partition: str | None = None,
+    qos: str | None = None,
     time: str | None = None,
+    array: str | None = None,
+    output: str | None = None,
+    mail: str | None = None,
+    shell: str | None = None,
     command: Sequence[str] = (),
+    profile_path: str | None = None,
 ) -> Job:
-    """Render a job. `gpus` is for each node; with no `command`, the job runs an example.
+    """Render a job. `gpus`, `cpus` and `mem` are for each node. With no `command` or `shell`, the
+    job runs an example. `profile_path` stands for the cluster in the script's `Made by` line.
 
     Raises InputError for a bad argument, and HpcguideError for what the cluster cannot grant.
     """
+    options = {"account": account, "name": name, "env": None if env == "auto" else env}
+    counts = {"nodes": nodes, "gpus": gpus, "gpu-type": gpu_type, "cpus": cpus, "mem": mem}
+    options |= {option: None if each is None else str(each) for option, each in counts.items()}
+    options |= {"partition": partition, "qos": qos, "time": time, "array": array}
+    options |= {"output": output, "mail": mail, "shell": shell}
+
     kind = _template(template, profile)
-    nodes = kind.nodes if nodes is None else nodes
-    _check_counts(template, nodes, gpus, gpu_type)
-    if kind.needs_gpus == "never":
-        gpus = 0
-    plan = select if profile.pbs else size
-    resources = plan(kind, profile, nodes=nodes, gpus=gpus, gpu_type=gpu_type, partition=partition)
+    _check_request(template, profile, nodes, gpus, gpu_type)
+    values.check_count("cpus", cpus, 1)
+    if array is not None and ((kind.resumes and profile.pbs) or not kind.example.command):
+        raise InputError(f"This {template} script makes no array. Submit it once for each run.")
+    own = _own_command(template, command, shell)
+    wish = Wish(
+        nodes=nodes or kind.nodes,
+        gpus=0 if kind.needs_gpus == "never" else gpus,
+        gpu_type=gpu_type,
+        partition=partition,
+        cpus=cpus,
+        memory=None if mem is None else values.checked_memory(mem),
+        qos=None if qos is None else values.checked_qos(qos, profile),
+    )
+    if own and own.launcher and kind.launcher and wish.gpus != 0:
+        kind = _around_launcher(kind, own.launcher, wish.nodes, profile)
+    resources = (select if profile.pbs else size)(kind, profile, wish)
     usual = usual_time(kind, profile, resources) if isinstance(resources, Selection) else kind.time
     example = PRIMES if kind.whole_node and not resources.gpus else kind.example
-    if command and not example.command:
-        raise InputError(f"The {template} template takes no command. Leave out what follows --.")
-    name = template if name is None else _checked_name(name, profile)
-    folder, suffix = ("pbs/", "pbs") if profile.pbs else ("", "sbatch")
-    filename = f"{name}.{suffix}"
-    build = NGC if kind.needs_containers else environment_build(profile, resources.gpu_type)
+    place = _environment(template, env, profile)
+    build = _torch_build(place, profile, resources.gpu_type)
     warning = _torch_warning(build, profile, resources.gpu_type)
+    name = template if name is None else values.checked_name(name, profile)
+    folder, suffix = ("pbs/", "pbs") if profile.pbs else ("", "sbatch")
     render = functools.partial(
-        _environment().get_template(f"{folder}{template}.{suffix}.j2").render,
+        sources.template(f"{folder}{template}.{suffix}.j2").render,
         profile=profile,
         resources=resources,
+        env=place,
+        uses_local_scratch=kind.needs_local_scratch,
+        short=env != "auto",
         name=name,
-        filename=filename,
+        filename=f"{name}.{suffix}",
+        made_by=_made_by(template, profile_path or profile.name, options, command),
         warning=warning,
-        account=None if account is None else _checked_account(account, profile),
-        time=usual if time is None else _checked_time(time, profile),
+        warning_seconds=WARNING_SECONDS,
+        account=None if account is None else values.checked_account(account, profile),
+        time=usual if time is None else values.checked_time(time, profile),
+        array=kind.array if array is None else values.checked_array(array),
+        output=None if output is None else values.checked_output(output, profile),
+        mail=None if mail is None else values.checked_mail(mail),
+        own_launcher=own and own.launcher,
     )
     # The checker sees the example, so that it judges the request and not the user's program.
     script = render(command=example.command, example=True)
-    _refuse_findings(script, profile)
-    if command:
-        words = checked_command(command, launcher=kind.launcher if resources.gpus else None)
-        script, files = render(command=words, example=False), {}
-    else:
-        files = _files(example, [_as_comment(warning)] if warning else build.requirements)
-    return Job(script=script, filename=filename, files=files, warning=warning)
-
-
-def _torch_warning(build: Build, profile: Profile, gpu_type: str | None) -> str | None:
-    if not (gpu_type and (misfit := build.misfit(profile, gpu_type))):
-        return None
-    if build is NGC and not environment_build(profile, gpu_type).misfit(profile, gpu_type):
-        return f"{misfit} Use an image of your own, or another template, whose PyTorch fits."
-    return f"{misfit} Bring a PyTorch of your own that fits, or choose another GPU type."
-
-
-def _as_comment(text: str) -> str:
-    return textwrap.fill(text, 100, initial_indent="# ", subsequent_indent="# ")
+    _refuse_findings(check_script(script, profile), kind)
+    files = {each: sources.program(each) for each in example.files if not own or each == "ddp.py"}
+    if own:
+        script = render(command=own.words, example=False)
+        if kind.resumes and own.launcher:  # Its options must agree with the request.
+            _refuse_findings(check_script(script, profile), kind)
+    elif place.kind != "container":
+        torch = [sources.as_comment(warning)] if warning else build.requirements
+        files |= sources.packages(example, torch, for_uv=place.kind == "uv")
+    return Job(script=script, filename=f"{name}.{suffix}", files=files, warning=warning)
 
 
 def _template(name: str, profile: Profile) -> Template:
@@ -129,12 +152,15 @@ def _template(name: str, profile: Profile) -> Template:
     )
 
 
-def _check_counts(name: str, nodes: int, gpus: int | None, gpu_type: str | None) -> None:
+def _check_request(
+    name: str, profile: Profile, nodes: int | None, gpus: int | None, gpu_type: str | None
+) -> None:
     template = TEMPLATES[name]
-    for option, count, least in (("nodes", nodes, 1), ("gpus", gpus or 0, 0)):
-        if type(count) is not int or not least <= count <= _MAX_COUNT:
-            raise InputError(f"--{option} is {count!r}. Valid: {least} to {_MAX_COUNT:,}.")
-    if nodes > 1 and not template.several_nodes:
+    values.check_count("nodes", nodes, 1)
+    values.check_count("gpus", gpus, 0)
+    # PBS has no srun to start a task for each GPU on several nodes.
+    spreads = template.several_nodes and not (profile.pbs and template.launcher == "srun")
+    if (nodes or 1) > 1 and not spreads:
         raise InputError(f"The {name} template runs on one node. Use multi-node for {nodes}.")
     if template.needs_gpus == "never" and (gpus or gpu_type is not None):
         raise InputError(f"The {name} template asks for no GPU. Use the gpu template.")
@@ -144,72 +170,72 @@ def _check_counts(name: str, nodes: int, gpus: int | None, gpu_type: str | None)
         raise InputError("--gpus 0 contradicts --gpu-type. Leave one out.")
 
 
-def _checked_name(name: str, profile: Profile) -> str:
-    marks, flags = ("_.+-", re.ASCII) if profile.pbs else ("_.+=,@-", re.UNICODE)
-    if not re.fullmatch(rf"\w[\w{marks}]*", name, flags) or len(name.encode()) > 200:
-        near = "-".join(re.findall(r"\w+", name, flags))[:50] or "train"
-        raise InputError(
-            f"{name[:200]!r} cannot name a job, its script and its log. Use letters, digits and "
-            f"{' '.join(marks)} (200 bytes at most, with no mark first), as in --name {near}."
-        )
-    return name
+def _own_command(template: str, words: Sequence[str], shell: str | None) -> Command | None:
+    if shell is None and not words:
+        return None
+    if not TEMPLATES[template].example.command:
+        raise InputError(f"The {template} template takes no command. Leave it out.")
+    if shell is None:
+        return from_words(words)
+    if words:
+        raise InputError("Give the command either with --shell or after --, and not both.")
+    return from_shell(shell, outlasts="USR1 TERM" if TEMPLATES[template].resumes else None)
 
 
-def _checked_account(account: str, profile: Profile) -> str:
-    if not profile.account:
-        raise HpcguideError(f"Jobs on {profile.name} name no account. Leave out --account.")
-    if not re.fullmatch(r"\w[\w.+-]{0,199}", account, re.ASCII):
-        raise InputError(f"{account!r} is no account. One looks like {profile.account.example}.")
-    return account
-
-
-def _checked_time(time: str, profile: Profile) -> str:
-    # A bare number is minutes to Slurm, and seconds to PBS.
-    is_bare = profile.pbs and time.isdecimal()
-    if is_bare or not re.fullmatch(r"(?=.*[1-9])[0-9][0-9:-]{0,19}", time):
-        raise InputError(f"{time!r} is no time limit. Write 03:00:00 for 3 hours, 2-00 for 2 days.")
-    return time
-
-
-def _refuse_findings(script: str, profile: Profile) -> None:
-    """Warnings too: a script that would be misread is of no more use than one that is refused."""
-    if findings := check_script(script, profile).findings:
-        # The checker's fixes name sbatch's options. For `hpcguide new`, --gres is --gpus.
-        lines = (
-            f"{each.message}. {each.fix.replace('--gres=gpu:', '--gpus ')}" for each in findings
-        )
-        raise HpcguideError("\n".join(lines))
-
-
-def _files(example: Example, torch: Sequence[str]) -> dict[str, str]:
-    """`torch` holds the lines that stand for that package in the requirements."""
-    files = {name: _source(name).read_text(encoding="utf-8") for name in example.files}
-    if example.packages:
-        lines = (torch if package == "torch" else [package] for package in example.packages)
-        files[REQUIREMENTS] = "".join(f"{line}\n" for group in lines for line in group)
-    return files
-
-
-def _source(name: str) -> Path:
-    return _PACKAGE / name if name == "ddp.py" else _folder() / name
-
-
-def _folder() -> Path:
-    return _FOLDERS[0] if _FOLDERS[0].is_dir() else _FOLDERS[1]
-
-
-@functools.cache
-def _environment() -> jinja2.Environment:
-    environment = jinja2.Environment(
-        loader=jinja2.FileSystemLoader(_folder()),
-        comment_start_string="<#",
-        comment_end_string="#>",
-        trim_blocks=True,
-        lstrip_blocks=True,
-        keep_trailing_newline=True,
-        undefined=jinja2.StrictUndefined,
+def _around_launcher(kind: Template, launcher: str, nodes: int, profile: Profile) -> Template:
+    """Inside the template's own launcher, another would start separate runs of one rank each."""
+    allowed = _LOCAL_LAUNCHERS[:1] if nodes > 1 else _LOCAL_LAUNCHERS
+    if kind.resumes and launcher in allowed:
+        return dataclasses.replace(kind, launcher="torchrun")
+    ours = "torchrun" if profile.pbs else kind.launcher
+    raise InputError(
+        f"This template starts the command with {ours} already. Leave out {launcher} and its "
+        "options, as in: -- python train.py. To keep your own launcher, use the gpu template "
+        "with --gpus. If the command starts with `uv run`, leave that out and add --env uv."
     )
-    environment.filters.update(for_bash=for_bash, for_torchrun=for_torchrun, walltime=walltime)
-    environment.filters.update(as_comment=_as_comment)
-    environment.globals.update(ngc_image=NGC_IMAGE)
-    return environment
+
+
+def _environment(template: str, text: str, profile: Profile) -> Environment:
+    if not TEMPLATES[template].needs_containers:
+        return environment(text, profile)
+    place = environment("container" if text == "auto" else text, profile)
+    if place.kind != "container":
+        raise InputError("This template runs in an image. Leave out --env, or take another.")
+    return place
+
+
+def _torch_build(place: Environment, profile: Profile, gpu_type: str | None) -> Build:
+    if place.kind == "container":
+        return NGC
+    return (public_build if place.kind == "uv" else environment_build)(profile, gpu_type)
+
+
+def _torch_warning(build: Build, profile: Profile, gpu_type: str | None) -> str | None:
+    if not (gpu_type and (misfit := build.misfit(profile, gpu_type))):
+        return None
+    if build is NGC and not environment_build(profile, gpu_type).misfit(profile, gpu_type):
+        return f"{misfit} Use an image of your own, or no container, for a PyTorch that fits."
+    return f"{misfit} Bring a PyTorch of your own that fits, or choose another GPU type."
+
+
+def _made_by(
+    template: str, cluster: str, options: Mapping[str, str | None], command: Sequence[str]
+) -> str:
+    given = ((f"--{name}", value) for name, value in options.items() if value is not None)
+    words = [template, "--cluster", cluster, *(word for pair in given for word in pair)]
+    return for_comment(["hpcguide", "new", *words, *(["--", *command] if command else [])])
+
+
+def _refuse_findings(report: Report, kind: Template) -> None:
+    """Warnings too: a script that would be misread is of no more use than one that is refused."""
+    minutes, least = report.request.time_minutes, WARNING_SECONDS // 60 + 1
+    if kind.resumes and minutes and minutes <= least:
+        raise HpcguideError(
+            f"The program is stopped up to {least} minutes before the time limit, so it would "
+            f"never get to work. Ask for at least {least + 1} minutes, and add its start-up."
+        )
+    if report.findings:
+        text = "\n".join(f"{each.message}. {each.fix}" for each in report.findings)
+        for theirs, ours in _OPTIONS_OF_NEW.items():
+            text = text.replace(theirs, ours)
+        raise HpcguideError(text)

@@ -5,20 +5,23 @@ from pathlib import Path
 
 from hpcguide.errors import HpcguideError, InputError
 from hpcguide.files import write_files
-from hpcguide.jobs.render import REQUIREMENTS, Job
+from hpcguide.jobs.render import Job
+from hpcguide.jobs.sources import DDP, PYPROJECT, REQUIREMENTS
 
 
 def save_job(job: Job, folder: Path, *, force: bool = False) -> dict[Path, bool]:
     """Every file's path, the script's first, and whether it now holds the job's text.
 
-    A requirements.txt that is there already describes the user's project, and is always kept.
+    A list of packages that is there already describes the user's project, and is always kept. So
+    is their ddp.py, unless the example needs ours.
     """
+    theirs = (REQUIREMENTS, PYPROJECT, *([DDP] if list(job.files) == [DDP] else []))
     texts = {job.filename: job.script, **job.files}
     wanted = {folder / name: text.encode() for name, text in texts.items()}
     try:
         changed = [path for path, data in wanted.items() if not _holds(path, data)]
         in_the_way = [path for path in changed if os.path.lexists(path)]
-        kept = [path for path in in_the_way if path.name == REQUIREMENTS]
+        kept = [path for path in in_the_way if path.name in theirs]
         _refuse_clashes([path for path in in_the_way if path not in kept], force=force)
         write_files({path: wanted[path] for path in changed if path not in kept})
     except OSError as error:

@@ -17,6 +17,19 @@ _CPUS_WITHOUT_GPU = 4
 
 
 @dataclass(frozen=True, kw_only=True)
+class Wish:
+    """What a user asks for. `gpus`, `cpus` and `memory` are for each node; None is left to us."""
+
+    nodes: int = 1
+    gpus: int | None = None
+    gpu_type: str | None = None
+    partition: str | None = None
+    cpus: int | None = None
+    memory: Mebibytes | None = None
+    qos: str | None = None
+
+
+@dataclass(frozen=True, kw_only=True)
 class Resources:
     """The values of a script's directives. `gpus` and `memory` are for each node."""
 
@@ -31,37 +44,29 @@ class Resources:
     memory: str
 
 
-def size(
-    template: Template,
-    profile: Profile,
-    *,
-    nodes: int,
-    gpus: int | None,
-    gpu_type: str | None,
-    partition: str | None,
-) -> Resources:
+def size(template: Template, profile: Profile, wish: Wish) -> Resources:
+    partition = wish.partition
     if partition is not None and partition not in profile.partitions:
         hint = choices_hint(partition, profile.partitions)
         raise InputError(f"{profile.name}'s profile has no partition {partition!r}. {hint}")
-    kind = None if gpus == 0 else gpu_kind(profile, gpu_type, partition)
-    place, group = _place(profile, kind, nodes, gpus or template.gpus, partition, template.time)
-    limits = _limits(profile, place)
-    gpus = gpu_count(template, profile, kind, gpus, nodes, group, limits) if kind else 0
-    if template.whole_node:
-        cpus, memory = group.cpus, "0"
-    else:
-        cpus, memory = share_of(profile, kind, gpus, nodes, group, limits)
+    kind = None if wish.gpus == 0 else gpu_kind(profile, wish.gpu_type, partition)
+    place, group = _place(template, profile, kind, wish)
+    limits = _limits(profile, place, wish.qos)
+    gpus = gpu_count(template, profile, kind, wish, group, limits) if kind else 0
+    cpus, memory = share_of(template, profile, kind, gpus, wish, group, limits)
     tasks = gpus if template.launcher == "srun" else 1
+    if (wish.cpus or 0) % tasks:
+        raise InputError(f"--cpus is shared among {tasks} tasks. Give a multiple of {tasks}.")
     return Resources(
         partition=partition if profile.rules.routes_jobs else place,
-        qos=_qos(profile, place),
-        nodes=nodes,
+        qos=wish.qos or _qos(profile, place),
+        nodes=wish.nodes,
         tasks_per_node=tasks,
         gpus=gpus,
         gpu_type=kind,
         gpu_option=_gpu_option(profile, kind, gpus) if kind else None,
         cpus_per_task=max(1, cpus // tasks),
-        memory=memory,
+        memory="0" if template.whole_node else str(memory),
     )
 
 
@@ -93,22 +98,26 @@ def gpu_kind(profile: Profile, asked: str | None, partition: str | None) -> str:
 
 
 def _place(
-    profile: Profile, kind: str | None, nodes: int, gpus: int, partition: str | None, time: str
+    template: Template, profile: Profile, kind: str | None, wish: Wish
 ) -> tuple[str, NodeGroup]:
     """The first partition that has such nodes, or else the nearest, and its commonest node."""
 
-    def fit(place: tuple[str, NodeGroup]) -> tuple[int, int, bool]:
+    def fit(place: tuple[str, NodeGroup]) -> tuple[int, bool, int, bool, bool]:
         name, group = place
-        # Many a site's default partition is a short one, for debugging.
         queue = profile.partitions[name]
-        times = [queue.max_time]
-        times += [qos.max_time for qos in _limits(profile, name) if qos.max_time]
-        long_enough = min(times) >= Minutes.parse(time)
-        enough = min(gpus, group.gpus.get(kind, 0)) if kind else not group.gpus
+        enough = (
+            min(wish.gpus or template.gpus, group.gpus.get(kind, 0)) if kind else not group.gpus
+        )
+        takes_qos = not (wish.qos and queue.allowed_qos) or wish.qos in queue.allowed_qos
         most = filter(None, (len(expand(group.hosts)), queue.node_count, queue.max_nodes))
-        return enough, min(nodes, *most), long_enough
+        large_enough = group.cpus >= (wish.cpus or 0) and group.memory >= (wish.memory or 0)
+        # Many a site's default partition is a short one, for debugging.
+        times = [queue.max_time, *(qos.max_time for qos in _limits(profile, name, wish.qos))]
+        long_enough = min(filter(None, times)) >= Minutes.parse(template.time)
+        return enough, takes_qos, min(wish.nodes, *most), large_enough, long_enough
 
-    names = [partition] if partition else [profile.default_partition, *profile.usual_partitions]
+    usual = [profile.default_partition, *profile.usual_partitions]
+    names = [wish.partition] if wish.partition else usual
     places = [
         (name, group)
         for named in filter(None, names)
@@ -124,20 +133,21 @@ def _qos(profile: Profile, partition: str) -> str | None:
     return allowed[0] if allowed and profile.default_qos not in allowed else None
 
 
-def _limits(profile: Profile, partition: str) -> list[Qos]:
-    names = profile.partitions[partition].limits, _qos(profile, partition) or profile.default_qos
-    return [profile.qos[name] for name in names if name]
+def _limits(profile: Profile, partition: str, qos: str | None) -> list[Qos]:
+    own = qos or _qos(profile, partition) or profile.default_qos
+    names = profile.partitions[partition].limits, own
+    return [profile.qos[name] for name in names if name and name in profile.qos]
 
 
 def gpu_count(
     template: Template,
     profile: Profile,
     kind: str,
-    asked: int | None,
-    nodes: int,
+    wish: Wish,
     group: NodeGroup,
     limits: list[Qos],
 ) -> int:
+    asked, nodes = wish.gpus, wish.nodes
     one_task = template.launcher == "srun" and nodes * (asked or template.gpus) == 1
     if profile.gpus[kind].mig and template.launcher and not one_task:
         whole = ", ".join(name for name, gpu in profile.gpus.items() if not gpu.mig)
@@ -161,18 +171,28 @@ def gpu_count(
 
 
 def share_of(
-    profile: Profile, kind: str | None, gpus: int, nodes: int, group: NodeGroup, limits: list[Qos]
-) -> tuple[int, str]:
-    """The CPUs and memory on each node that go with its GPUs, cut down to any cap."""
+    template: Template,
+    profile: Profile,
+    kind: str | None,
+    gpus: int,
+    wish: Wish,
+    group: NodeGroup,
+    limits: list[Qos],
+) -> tuple[int, Mebibytes]:
+    """Each node's CPUs and memory: as asked, or those that go with its GPUs, cut to any cap."""
+    if template.whole_node:
+        if wish.cpus or wish.memory:
+            raise InputError("This template takes all of a node. Leave out --cpus and --mem.")
+        return group.cpus, group.memory
     if kind:
         cpus, memory = profile.gpus[kind].cpus * gpus, profile.gpus[kind].memory * gpus
     else:
-        cpus = _CPUS_WITHOUT_GPU
+        cpus = wish.cpus or _CPUS_WITHOUT_GPU
         memory = max(1, group.memory * cpus // group.cpus // 1024) * 1024
-    cpu_caps = [qos.max_cpus // nodes for qos in limits if qos.max_cpus]
-    memory_caps = [qos.max_memory // nodes for qos in limits if qos.max_memory]
+    cpu_caps = [qos.max_cpus // wish.nodes for qos in limits if qos.max_cpus]
+    memory_caps = [qos.max_memory // wish.nodes for qos in limits if qos.max_memory]
     memory = max(1, min(memory, group.memory, *memory_caps))
-    return min(cpus, group.cpus, *cpu_caps), str(Mebibytes(memory))
+    return wish.cpus or min(cpus, group.cpus, *cpu_caps), wish.memory or Mebibytes(memory)
 
 
 def _gpu_option(profile: Profile, kind: str, gpus: int) -> str:

@@ -10,7 +10,8 @@ from hpcguide.clusters.survey.sources import ask_scheduler
 from hpcguide.errors import HpcguideError
 from hpcguide.evidence.records import PROBE, Hardware
 from hpcguide.jobs.catalog import TEMPLATES
-from hpcguide.jobs.render import REQUIREMENTS, Job, template_names
+from hpcguide.jobs.render import Job, template_names
+from hpcguide.jobs.sources import REQUIREMENTS
 from hpcguide.live.hardware import hardware_of
 from hpcguide.live.programs import judge_training, read_facts, training_arguments
 from hpcguide.live.scripts import Scripts

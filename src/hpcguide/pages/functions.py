@@ -13,7 +13,7 @@ from hpcguide.jobs import torch_builds
 from hpcguide.jobs.catalog import TEMPLATES
 from hpcguide.jobs.chunks import select, walltime
 from hpcguide.jobs.render import Job, render_job
-from hpcguide.jobs.sizing import size
+from hpcguide.jobs.sizing import Wish, size
 from hpcguide.lab.topology import Topology
 
 _USUAL_QUEUE_FORMAT = "%i %P %j %u %t %M %D %R"
@@ -25,9 +25,16 @@ _QUEUE_TITLES = {
 
 
 def job(template: str, cluster: Profile, **options: Any) -> Job:
-    """A job template, as `hpcguide new` gives it to the example user."""
+    """A job template, as `hpcguide new` gives it to the example user who has done the guide."""
     account = cluster.account.example if cluster.account else None
+    if not TEMPLATES[template].needs_containers:
+        options.setdefault("env", guides_environment(cluster))
     return render_job(template, cluster, account=account, **options)
+
+
+def guides_environment(cluster: Profile) -> str:
+    """What the guide has had its reader build, as `--env` names it."""
+    return "container" if cluster.containers and cluster.containers.runtime == "enroot" else ".venv"
 
 
 def grants(template: str, cluster: Profile) -> bool:
@@ -66,13 +73,13 @@ def request(
     """A request for the usual share of a node."""
     template = TEMPLATES["gpu" if gpus else "cpu"]
     account = (account or cluster.account.example) if cluster.account else None
-    wanted: Any = {"nodes": nodes, "gpus": gpus, "gpu_type": gpu_type, "partition": partition}
+    wish = Wish(nodes=nodes, gpus=gpus, gpu_type=gpu_type, partition=partition)
     if cluster.pbs:
-        chunks = select(template, cluster, **wanted)
+        chunks = select(template, cluster, wish)
         where = [f"-P {account}"] if account else []
         where += [f"-q {chunks.queue}", f"-l walltime={walltime(time)}"]
         return Request(where, [f"-l select={chunks.select}", *["-l place=scatter"] * (nodes > 1)])
-    share = size(template, cluster, **wanted)
+    share = size(template, cluster, wish)
     values = {"account": account, "partition": share.partition, "qos": share.qos, "time": time}
     what = [f"--nodes={nodes}", "--ntasks-per-node=1"] if nodes > 1 else []
     what += [share.gpu_option] if share.gpu_option else []
@@ -127,7 +134,7 @@ def slot(name: str) -> str:
 _SLOTS = ("blocks_by_level", "command_reference", "live_runs", "own_names", "template_picker")
 PAGE_FUNCTIONS: dict[str, Any] = {
     **{name: functools.partial(slot, name) for name in _SLOTS},
-    **{each.__name__: each for each in (job, grants, request)},
+    **{each.__name__: each for each in (job, grants, request, guides_environment)},
     **{each.__name__: each for each in (gpu_counts, longest_job, internet_in_jobs)},
     **{each.__name__: each for each in (opens_on_node, queue_titles)},
     "hosts": expand,

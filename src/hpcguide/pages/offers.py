@@ -1,14 +1,15 @@
-"""The scripts that the site's picker may offer: each template, with each GPU type that it takes."""
+"""The scripts that the site's picker may offer: each template, GPU type and environment."""
 
 import contextlib
 from collections.abc import Iterator
 from dataclasses import dataclass
+from itertools import product
 
 from hpcguide.clusters import Profile
 from hpcguide.errors import HpcguideError
 from hpcguide.jobs.catalog import TEMPLATES
 from hpcguide.jobs.render import Job, template_names
-from hpcguide.pages.functions import job
+from hpcguide.pages.functions import guides_environment, job
 
 PICKER_PAGE = "job-scripts.md"
 
@@ -17,17 +18,20 @@ PICKER_PAGE = "job-scripts.md"
 class Offer:
     template: str
     gpu_type: str | None
+    env: str
     job: Job
 
     @property
     def name(self) -> str:
-        return f"{self.template}, {self.gpu_type}" if self.gpu_type else self.template
+        return ", ".join(filter(None, (self.template, self.gpu_type, self.env)))
 
 
 def offers(profile: Profile) -> Iterator[Offer]:
-    """The usual GPU type comes first."""
+    """The usual GPU type comes first, and the environment that the guide has built."""
     kinds = sorted(profile.gpus, key=lambda kind: kind != profile.defaults.gpu)
     for name in template_names(profile):
-        for kind in [None] if TEMPLATES[name].needs_gpus == "never" else kinds:
+        template = TEMPLATES[name]
+        envs = ["auto"] if template.needs_containers else [guides_environment(profile), "auto"]
+        for kind, env in product([None] if template.needs_gpus == "never" else kinds, envs):
             with contextlib.suppress(HpcguideError):  # Such as two nodes of which there is one.
-                yield Offer(name, kind, job(name, profile, gpu_type=kind))
+                yield Offer(name, kind, env, job(name, profile, gpu_type=kind, env=env))

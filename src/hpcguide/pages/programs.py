@@ -12,6 +12,7 @@ _PYTHON_RUN = re.compile(
     r"(?:\b(?:python[\d.]*(?! -m (?!torch\.distributed|pytest))|torchrun|accelerate launch"
     r"|deepspeed|pytest|uv run)\s.*?|(?:^|\s)\./)([\w.-]+\.py)\b"
 )
+_MODULE_RUN = re.compile(r"\bpython[\d.]* -m (?:\w+\.)*(\w+)")
 
 
 def program_kind(block: Block) -> Literal["job script", "script", "Python file"] | None:
@@ -34,7 +35,10 @@ def is_submitted(block: Block, commands: Iterable[str]) -> bool:
 
 def python_files_run(commands: Iterable[str], files: Collection[Block]) -> set[str]:
     """The names of the files that these commands run, and of the `files` that those import."""
-    names = {name for command in commands for name in _PYTHON_RUN.findall(command)}
+    names: set[str] = set()
+    for command in commands:
+        names.update(_PYTHON_RUN.findall(command))
+        names.update(f"{module}.py" for module in _MODULE_RUN.findall(command))
     for _ in files:
         for source in [file.source for file in files if name_of(file) in names]:
             imports = re.findall(r"^\s*(?:from|import) (.*)", source, re.MULTILINE)

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 from hpcguide.evidence.proofs import Evidence
 from hpcguide.jobs.catalog import TEMPLATES
-from hpcguide.jobs.render import REQUIREMENTS
+from hpcguide.jobs.sources import REQUIREMENTS
 from hpcguide.pages.functions import slot
 from hpcguide.pages.offers import PICKER_PAGE, Offer
 from hpcguide.pages.project import Project
@@ -47,6 +47,7 @@ def picker_files(project: Project) -> Iterator[tuple[str, str]]:
                     "summary": TEMPLATES[offer.template].summary,
                     "gpu": offer.gpu_type or "none",
                     "model": f"{offer.gpu_type}: {gpu.model}" if gpu else "None",
+                    "env": offer.env,
                     "filename": offer.job.filename,
                     "html": highlighted(block, [route.profile]),
                     "files": paths,

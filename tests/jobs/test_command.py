@@ -1,0 +1,81 @@
+"""A user's command: where its arguments go, and which launchers it brings."""
+
+import shlex
+import subprocess
+
+import pytest
+
+from hpcguide.clusters import load_profile
+from hpcguide.errors import InputError
+from hpcguide.jobs.command import from_shell, from_words
+from hpcguide.jobs.render import render_job
+
+FIR = load_profile("fir")
+
+
+@pytest.mark.parametrize(
+    ("line", "printed"),
+    [
+        ("echo $WORD", "set x y\n"),
+        ("echo a | tr a-z A-Z", "A X Y\n"),
+        ("cd / && echo 'a|b' \"c;d\" $(echo e | cat) 2>&1  # why", "a|b c;d e x y\n"),
+        ("echo a.py && echo done", "a.py x y\ndone\n"),
+        ('echo "$2"; echo last;', "y\nlast\n"),
+        ("for n in 1; do echo $n; done", "1\n"),
+    ],
+)
+def test_a_shell_line_gets_the_scripts_arguments(line, printed):
+    command = [*from_shell(line).words, "x", "y"]
+    variables = {"WORD": "set", "PATH": "/usr/bin:/bin"}
+    assert subprocess.check_output(command, env=variables, text=True) == printed
+
+
+def test_bash_c_in_plain_words_keeps_the_first_argument():
+    words = from_words(["bash", "-c", 'echo "$@"']).words
+    assert subprocess.check_output([*words, "x", "y"]) == b"x y\n"
+
+
+@pytest.mark.parametrize("line", ["", "a\nb", "echo 'a", "echo $(a", "python a.py &", "a |"])
+def test_a_shell_line_that_cannot_work_is_refused(line):
+    with pytest.raises(InputError, match="--shell"):
+        render_job("gpu", FIR, shell=line)
+
+
+@pytest.mark.parametrize("template", ["multi-gpu", "multi-node", "multi-node-srun", "container"])
+@pytest.mark.parametrize(
+    "line",
+    [
+        "python -m torch.distributed.run a.py",
+        "python3 -u -m torch.distributed.launch a.py",
+        "uv run --frozen torchrun a.py",
+        ".venv/bin/torchrun a.py",
+        "A=1 accelerate launch a.py",
+        "conda run -n ml deepspeed a.py",
+        "bash -c 'cd src && torchrun a.py'",
+        "srun python a.py",
+    ],
+)
+def test_a_launcher_inside_the_templates_own_is_refused(template, line):
+    for command in ({"command": shlex.split(line)}, {"shell": line}):
+        with pytest.raises(InputError, match="Leave out .* and its options"):
+            render_job(template, FIR, **command)
+
+
+@pytest.mark.parametrize(
+    "line",
+    [
+        "python a.py --strategy deepspeed",
+        "python -m fit accelerate",
+        "uv run --extra deepspeed python a.py",
+        "./fit --launcher torchrun",
+    ],
+)
+def test_a_launchers_name_as_an_argument_is_no_launcher(line):
+    assert from_words(line.split()).launcher is from_shell(line).launcher is None
+
+
+def test_resume_starts_a_users_launcher_once_on_each_node():
+    script = render_job("resume", FIR, nodes=2, gpus=4, command=["torchrun", "a.py"]).script
+    assert "--ntasks-per-node=1\n" in script
+    with pytest.raises(InputError, match="Leave out deepspeed"):
+        render_job("resume", FIR, nodes=2, command=["deepspeed", "a.py"])

@@ -1,0 +1,51 @@
+"""A folder in a cluster's lab, from which tests submit what `hpcguide new` writes."""
+
+import re
+import time
+
+from hpcguide.jobs.render import render_job
+from hpcguide.lab.system import archive
+
+DEADLINE = 600
+
+
+class Workspace:
+    """One folder in a cluster's lab, so that its jobs share a .venv as a user's would."""
+
+    def __init__(self, lab, name="templates"):
+        self.lab, self.profile = lab, lab.profile
+        self.folder = f"{lab.profile.workdir}/{name}"
+        self.files = {}
+
+    def run(self, script):
+        """Run a script, after saving `files` in the same call: each call costs a login."""
+        enter = f"mkdir -p {self.folder} && cd {self.folder} && tar -xm || exit"
+        result = self.lab.run(f"{enter}\n{script}", input=archive(self.files), timeout=DEADLINE)
+        assert result.status == 0, result.stdout + result.stderr
+        return result.stdout
+
+    def submit(self, template, *, variables="", **options):
+        job = render_job(template, self.profile, **options)
+        self.files = {**job.files, **self.files, job.filename: job.script}
+        return self.submit_file(job.filename, variables)
+
+    def submit_file(self, filename, variables=""):
+        command = "qsub" if self.profile.pbs else "sbatch --parsable"
+        job_id = int(re.match(r"\d+", self.run(f"{variables} {command} {filename}"))[0])
+        self.files = {}  # Saving them again could replace one while the job reads it.
+        return job_id
+
+    def finish(self, job_id, state="COMPLETED"):
+        job = self.lab.wait_for_job(job_id, timeout=DEADLINE)
+        assert job.state == state, job.log
+        return job.log
+
+    def wait_for_log(self, job_id, text):
+        deadline = time.monotonic() + DEADLINE
+        while True:
+            jobs = [job for job in self.lab.jobs() if job.id == job_id]
+            if text in (log := self.lab.log_of(jobs)):
+                return log
+            assert jobs[0].active, log
+            assert time.monotonic() < deadline, log
+            time.sleep(0.5)
