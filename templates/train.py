@@ -6,6 +6,7 @@ To make it your own, replace make_data, make_model and the line that computes th
 import argparse
 import itertools
 import math
+import os
 
 import ddp
 import torch
@@ -60,6 +61,14 @@ def make_loader(data, args, run, steps_done):
     )
 
 
+def stop_if_diverged(run, step, *tensors):
+    if run.mean(not all(tensor.isfinite().all() for tensor in tensors)):
+        raise SystemExit(
+            f"the loss or weights of step {step} are not finite, and are not saved. "
+            "Check the data, or start again with a lower --lr."
+        )
+
+
 def train(args, run):
     torch.manual_seed(args.seed)
     model = make_model(args).to(run.device)
@@ -88,9 +97,12 @@ def train(args, run):
             scaler.load_state_dict(saved["scaler"])
         steps_done = saved["step"]
         run.log(f"resumed from {args.checkpoint} at step {steps_done}")
+        stop_if_diverged(run, steps_done, *model.parameters())
     if steps_done >= args.steps:
         run.log("nothing left to do: raise --steps, or name another --checkpoint")
         return model
+    if args.checkpoint:
+        run.check_writable(args.checkpoint)
 
     parallel = DistributedDataParallel(model)
     loader = make_loader(data, args, run, steps_done)
@@ -107,11 +119,15 @@ def train(args, run):
         schedule.step()
 
         last = step == args.steps
-        if last or step % args.log_every == 0:
+        stop = not last and step % STOP_CHECK_EVERY == 0 and run.should_stop()
+        log = last or step % args.log_every == 0
+        save = args.checkpoint and (last or stop or step % args.save_every == 0)
+        if log or save:
+            stop_if_diverged(run, step, loss, *model.parameters())
+        if log:
             accuracy = run.mean((outputs.argmax(1) == labels).float().mean())
             run.log(f"step {step}: loss {run.mean(loss):.3f}, accuracy {accuracy:.0%}")
-        stop = not last and step % STOP_CHECK_EVERY == 0 and run.should_stop()
-        if args.checkpoint and (last or stop or step % args.save_every == 0):
+        if save:
             state = {name: part.state_dict() for name, part in parts.items()}
             state.update(scaler=scaler.state_dict(), step=step, settings=settings)
             run.save(args.checkpoint, state)
@@ -139,7 +155,12 @@ def parse_arguments():
     add("--seed", type=int, default=0)
     add("--workers", type=int, default=0, help="DataLoader processes for each rank")
     add("--log-every", type=positive, default=50, metavar="STEPS")
-    add("--checkpoint", metavar="FILE", help="save here, and resume from here if it exists")
+    add(
+        "--checkpoint",
+        default=os.environ.get("CHECKPOINT"),
+        metavar="FILE",
+        help="save here, and resume from here if it exists (default: $CHECKPOINT)",
+    )
     add("--save-every", type=positive, default=500, metavar="STEPS")
     add("--cpu", action="store_true", help="train on the CPU, even if there are GPUs")
     add("--connect-timeout", type=positive, default=120, metavar="SECONDS")

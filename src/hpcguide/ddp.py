@@ -11,14 +11,18 @@ from __future__ import annotations
 import itertools
 import multiprocessing
 import os
+import pickle
 import re
+import shutil
 import signal
 import socket
 import sys
+import tempfile
 import threading
 import time
+import zipfile
 import zlib
-from collections.abc import Iterator, Mapping, MutableMapping
+from collections.abc import Callable, Iterator, Mapping, MutableMapping
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from datetime import timedelta
@@ -31,6 +35,8 @@ import torch.distributed as dist
 __all__ = ["Run", "start", "worker_init"]
 
 _CHECKPOINT_FORMAT = 1
+# Only its age shows that a .partial file's writer is dead: locks may not reach other nodes.
+_DEAD_AFTER_SECONDS = 3600
 # Slurm sends TERM on preemption and at the time limit. USR1 is the usual early warning.
 _STOP_SIGNALS = (signal.SIGTERM, signal.SIGUSR1)
 _PROBE = "Run `hpcguide net probe` in a job on the same nodes: it names the interface to export."
@@ -59,6 +65,7 @@ class Run:
         self.device = device
         self.backend = backend
         self._signalled = False
+        self._finite: set[str] = set()  # Names of tensors seen finite by load or save.
 
     def log(self, message: str) -> None:
         """Print from rank 0 only, at once."""
@@ -84,30 +91,103 @@ class Run:
             differ |= not torch.allclose(mine, first, rtol=0, atol=0, equal_nan=True)
         return self.mean(differ) == 0
 
-    def save(self, path: str | Path, state: Mapping[str, Any]) -> None:
-        """Write rank 0's `state` and every rank's random state. A kill leaves the old file."""
+    def check_writable(self, path: str | Path) -> None:
+        """Exit now, and not at the first save, if `path`'s folder cannot be written."""
+        folder = Path(path).parent
+        with self._together("write", path):
+            if self.rank == 0:
+                folder.mkdir(parents=True, exist_ok=True)
+                with tempfile.TemporaryFile(dir=folder) as file:
+                    file.write(b"A full disk still takes an empty file.")
+
+    def save(self, path: str | Path, state: Mapping[str, Any], *, finite: bool = True) -> None:
+        """Write rank 0's `state` and every rank's random state. Keeps the old file as .previous.
+
+        Exits instead if a tensor holds NaN or has become infinite, unless `finite` is False.
+        """
         random = {"cpu": self._gather(torch.get_rng_state())}
         if self.device.type == "cuda":
             random["cuda"] = self._gather(torch.cuda.get_rng_state())
-        if self.rank == 0:
-            _write(Path(path), {"format": _CHECKPOINT_FORMAT, "state": state, "random": random})
-        self.mean(0)  # No rank goes on, or exits, before the file is whole.
+        with self._together("write", path):
+            if self.rank == 0:
+                if finite and (name := self._diverged(state)):
+                    _fail(
+                        f"{name} is not finite, so {path} is left as it was. If training diverged, "
+                        "lower the learning rate. If the value is meant, save with finite=False."
+                    )
+                _write(Path(path), {"format": _CHECKPOINT_FORMAT, "state": state, "random": random})
 
-    def load(self, path: str | Path) -> dict[str, Any] | None:
-        """The state that `save` wrote, or None if there is none yet. Restores the random state."""
-        found = self.mean(Path(path).exists())
-        if found == 0:
+    def load(self, path: str | Path, *, plain: bool = False) -> dict[str, Any] | None:
+        """The state that `save` wrote, or None if there is none yet. Restores the random state.
+
+        With `plain`, the file may also be a dictionary that you wrote with torch.save.
+        """
+        source = self._choose(Path(path))
+        if source is None:
+            self.check_writable(path)
             return None
-        if found < 1:
-            _fail(f"only some ranks see {path}. Keep checkpoints on storage that all nodes share.")
-        saved = _read(Path(path))
+        with self._together("read", source):
+            saved = _read(source, plain)
         if len(saved["random"]["cpu"]) == self.world_size:
             torch.set_rng_state(saved["random"]["cpu"][self.rank])
             if self.device.type == "cuda" and "cuda" in saved["random"]:
                 torch.cuda.set_rng_state(saved["random"]["cuda"][self.rank])
-        else:
+        elif saved["random"]["cpu"]:
             self.log(f"{path} is from another number of ranks, so random numbers will differ")
+        self._finite |= {name for name, each in _floats(saved["state"]) if each.isfinite().all()}
         return dict(saved["state"])
+
+    def _choose(self, path: Path) -> Path | None:
+        """The newest file that is intact for every rank, or None to start afresh."""
+        previous = Path(f"{path}.previous")
+        if not self._found(path):
+            if self._found(previous):
+                _fail(f"{path} is gone. Rename {previous} to it, or delete that to start afresh.")
+            return None
+        if self._share(_intact, path) == 1:
+            return path
+        if not self._found(previous) or self._share(_intact, previous) < 1:
+            _fail(
+                f"cannot read {path}: it is damaged, or not from torch.save, and there is no "
+                f"intact {previous}. Restore a copy, or name another file to start afresh."
+            )
+        if self.rank == 0:
+            print(f"WARNING: {path} is damaged. Falling back on {previous}.", file=sys.stderr)
+        return previous
+
+    def _found(self, path: Path) -> bool:
+        found = self._share(_exists, path)
+        if 0 < found < 1:
+            _fail(f"only some ranks see {path}. Keep checkpoints on storage that all nodes share.")
+        return found == 1
+
+    def _share(self, test: Callable[[Path], bool], path: Path) -> float:
+        """The fraction of the ranks for which `path` passes `test`."""
+        with self._together("read", path):
+            passed = test(path)
+        return self.mean(passed)
+
+    @contextmanager
+    def _together(self, verb: str, path: str | Path) -> Iterator[None]:
+        """Wait for every rank to finish the block, and exit on all if it fails on any."""
+        try:
+            yield
+        except (OSError, SystemExit) as error:
+            self.mean(True)
+            if isinstance(error, SystemExit):
+                raise
+            _fail(f"cannot {verb} {path}: {error}. Check the path, permissions, quota and storage.")
+        if self.mean(False):
+            _fail(f"another rank cannot {verb} {path}. Its message says why.")
+
+    def _diverged(self, state: Mapping[str, Any]) -> str | None:
+        """The name of a tensor with NaN or a new infinity. A mask has its -inf from the start."""
+        for name, tensor in _floats(state):
+            if tensor.isfinite().all():
+                self._finite.add(name)
+            elif name in self._finite or tensor.isnan().any():
+                return name
+        return None
 
     def _gather(self, tensor: torch.Tensor) -> list[torch.Tensor]:
         parts = [torch.empty_like(tensor, device=self.device) for _ in range(self.world_size)]
@@ -410,30 +490,91 @@ def _abort(message: str) -> NoReturn:
 # Checkpoint files.
 
 
+def _floats(value: Any, name: str = "state") -> Iterator[tuple[str, torch.Tensor]]:
+    """Each dense floating-point tensor in `value`, with a name such as state['model']['bias']."""
+    if isinstance(value, (Mapping, list, tuple)):
+        for key, each in value.items() if isinstance(value, Mapping) else enumerate(value):
+            yield from _floats(each, f"{name}[{key!r}]")
+    dense = torch.is_tensor(value) and value.layout == torch.strided and not value.is_meta
+    if dense and (value.is_floating_point() or value.is_complex()):
+        yield name, value.float() if value.element_size() == 1 else value  # float8 has no isfinite.
+
+
+def _exists(path: Path) -> bool:
+    """Unlike Path.exists, this takes neither an error nor a dangling link for a missing file."""
+    with suppress(FileNotFoundError, NotADirectoryError):
+        return bool(path.stat())
+    for link in (path, *path.parents):
+        if link.is_symlink() and not link.exists():
+            _fail(f"{link} links to {link.readlink()}, which is missing. Restore it, or unlink it.")
+    return False
+
+
+def _intact(path: Path) -> bool:
+    """torch.save writes a zip file with a checksum for each record, which torch.load ignores."""
+    with path.open("rb") as file:
+        with suppress(Exception), zipfile.ZipFile(file) as archive:  # Damage raises many kinds.
+            records = archive.infolist()
+            unchecked = not any(each.CRC for each in records)  # After set_crc32_options(False).
+            # No checksum covers the bit that marks a folder, which torch.load does not read in.
+            folder = any(each.external_attr & 0x10 for each in records)
+            if not folder and (unchecked or archive.testzip() is None):
+                return True
+        file.seek(0)
+        while file.read(2**20):  # Raises OSError if the fault is the storage's, not the file's.
+            pass
+    return False
+
+
 def _write(path: Path, checkpoint: dict[str, Any]) -> None:
+    """Once `path` exists, it is a whole checkpoint at every moment."""
+    replacing = _exists(path)
+    path.parent.mkdir(parents=True, exist_ok=True)
+    for other in path.parent.iterdir():
+        if re.fullmatch(rf"{re.escape(path.name)}\.\d+\.partial", other.name):
+            with suppress(OSError):
+                if time.time() - other.stat().st_mtime > _DEAD_AFTER_SECONDS:
+                    other.unlink()
     # Named after the job, so that a requeued one writes over what its last attempt left.
-    partial = path.with_name(f"{path.name}.{_job_number(os.environ) or os.getpid()}.partial")
+    partial = Path(f"{path}.{_job_number(os.environ) or os.getpid()}.partial")
     try:
-        path.parent.mkdir(parents=True, exist_ok=True)
         with partial.open("wb") as file:
             torch.save(checkpoint, file)
             file.flush()
             os.fsync(file.fileno())
+        if replacing:
+            _keep(path, Path(f"{path}.previous" if _intact(path) else f"{path}.damaged"))
         partial.replace(path)
-    except (OSError, RuntimeError) as error:
-        with suppress(OSError):
-            partial.unlink()
-        _fail(f"cannot write {path}: {error}. Any earlier one is intact. Check path and quota.")
+    except RuntimeError as error:  # How torch.save reports a full disk.
+        raise OSError(error.__context__ or error) from error
+    finally:
+        partial.unlink(missing_ok=True)
 
 
-def _read(path: Path) -> dict[str, Any]:
+def _keep(path: Path, kept: Path) -> None:
+    """Give `path` a second name. Renaming it would leave a moment with no checkpoint."""
+    if kept.exists() and kept.samefile(path):  # Such as a link that was made to go back to it.
+        return
+    kept.unlink(missing_ok=True)
+    try:
+        os.link(path, kept, follow_symlinks=False)
+    except OSError:  # Not every file system has hard links.
+        shutil.copyfile(path, kept, follow_symlinks=False)
+
+
+def _read(path: Path, plain: bool) -> dict[str, Any]:
     try:
         saved = torch.load(path, map_location="cpu", weights_only=True)
-    except Exception as error:  # A damaged file can raise almost anything.
+    except (pickle.UnpicklingError, RuntimeError, ValueError) as error:
         _fail(
-            f"cannot read {path} ({type(error).__name__}). It is damaged, or holds more than "
-            "tensors and plain values. Move it away to start afresh."
+            f"cannot read {path}, though its checksums are right. Allow any class that it holds "
+            f"with torch.serialization.add_safe_globals, or use another file. PyTorch says: {error}"
         )
+    if plain and isinstance(saved, dict) and not {"format", "state", "random"} <= saved.keys():
+        return {"state": saved, "random": {"cpu": []}}
     if not isinstance(saved, dict) or saved.get("format") != _CHECKPOINT_FORMAT:
-        _fail(f"{path} is not a ddp.py checkpoint of format {_CHECKPOINT_FORMAT}. Name another.")
+        _fail(
+            f"{path} is not a ddp.py checkpoint of format {_CHECKPOINT_FORMAT}. Name another, or "
+            "read a dictionary that you wrote with torch.save with run.load(path, plain=True)."
+        )
     return saved

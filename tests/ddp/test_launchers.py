@@ -1,6 +1,7 @@
 """Every way to start train.py gives what one process gives."""
 
 import json
+import re
 from pathlib import Path
 
 import pytest
@@ -17,6 +18,7 @@ WORLD_SIZES = {"torchrun": 4, "srun": 4, "four-nodes": 4, "mpirun": 2}
 TOLERANCE = 1e-5
 MPIRUN = "mpirun -np 2 --map-by node --bind-to none .venv/bin/python train.py"
 TWO_TASKS = "srun --time=20 --ntasks=2 --nodelist=kn010 --nodes=1 --gpus-per-task=l40s:1"
+FAULTS = Path(__file__).with_name("in_lab") / "checkpoint_faults.py"
 
 
 @pytest.fixture(scope="module")
@@ -142,3 +144,20 @@ def test_a_released_checkpoint_opens_whole(killarney):
         "    print(state['step'], state['weights'].tolist(), same_random)\n",
     )
     assert killarney.run(".venv/bin/python released.py") == "7 [1.0, 2.0] True\n"
+
+
+@pytest.fixture(scope="module")
+def faults(killarney):
+    """What each rank reports. They are tested in this file to share its lab."""
+    program = f".venv/bin/python {FAULTS.name}"
+    printed = killarney.run(
+        f"export OMP_NUM_THREADS=1; {program} alone && {TWO_TASKS} {program} pair"
+    )
+    return [json.loads(line) for line in printed.splitlines()]
+
+
+@pytest.mark.parametrize("case", re.findall(r"def ((?:alone|pair)_\w+)", FAULTS.read_text()))
+def test_no_good_checkpoint_is_lost(faults, case):
+    failures = [rank[case] for rank in faults if case in rank]
+    assert len(failures) == (2 if case.startswith("pair") else 1)
+    assert not any(failures), "\n".join(filter(None, failures))

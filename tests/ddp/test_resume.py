@@ -73,7 +73,7 @@ def test_resumes_once_from_the_right_step(mila, ended, how, workers):
     assert job.state == "COMPLETED", job.log
     assert re.findall(r"^Attempt (\d+)", job.log, re.MULTILINE) == ["1", "2"]
     assert re.findall(r"resumed from .* at step (\d+)", job.log) == [str(RESUMES_AT[how])]
-    assert mila.run(f"ls $(dirname {path(how, workers)})") == "state.pt\n"
+    assert mila.run(f"ls $(dirname {path(how, workers)})") == "state.pt\nstate.pt.previous\n"
 
 
 def test_slurm_did_preempt(mila, ended):
