@@ -2,6 +2,7 @@
 
 import functools
 import os
+import re
 import signal
 import subprocess
 import sys
@@ -91,6 +92,20 @@ def check_that_signals_end_the_job(profile):
         wait_until(lambda: not queue(profile))
 
 
+def check_that_qsub_tells_of_absent_nodes(profile):
+    qsub = "qsub -P personal-student -l select=3:ngpus=4,walltime=3:00:00"
+    notice = r"qsub: lab: This job would wait for ever: .* --nodes cpu001,gpu01,gpu02,gpu03`"
+    result = hpcguide("lab", "run", profile, "--", *qsub.split(), "--", "/bin/true")
+    assert result.returncode == 0
+    assert re.fullmatch(r"\d+\.pbs101\n", result.stdout)
+    assert re.match(notice, result.stderr)
+    shell = ["-m", "hpcguide", "lab", "shell", str(profile)]
+    with pexpect.spawn(sys.executable, shell, timeout=30) as terminal:
+        terminal.expect(r"\$ ")
+        terminal.sendline(f"{qsub} -I")
+        terminal.expect(notice)
+
+
 def test_ctrl_c_leaves_nothing(profile):
     setup = "import signal; signal.signal(signal.SIGINT, signal.default_int_handler)"
     stop_midway(["-c", setup + HOLD_A_LAB], profile, signal.SIGINT)
@@ -104,6 +119,9 @@ def test_the_next_lab_removes_a_killed_one_and_nothing_else(profile):
         stop_midway(["-c", HOLD_A_LAB], profile, signal.SIGKILL)
         with Lab.start(load_profile(profile)) as lab:
             assert lab.run("srun --time=5 hostname").stdout == "kn010\n"
+            # A lab that proves pages is as a reader's cluster is, with none of the practice aids.
+            plain = lab.run("command -v hpcguide; sbatch --parsable --time=5 -N4 --wrap=true")
+            assert (plain.stdout.strip().isdigit(), plain.stderr) == (True, "")
         assert remains(profile) == [bystander]
     finally:
         engine("volume", "rm", bystander)
@@ -146,8 +164,10 @@ def test_pbs_job_ids_go_on_after_a_power_cut(profile):
     def submit():
         result = hpcguide("lab", "run", profile, "--", *qsub)
         assert result.returncode == 0, result.stderr
+        assert "lab:" not in result.stderr
         return int(result.stdout.partition(".")[0])
 
     before = submit()
+    check_that_qsub_tells_of_absent_nodes(profile)
     find_engine()("kill", f"hpcguide-{profile.stem}-controller")
     assert submit() > before

@@ -14,7 +14,7 @@ from hpcguide.lab.channel import Channel, Result
 from hpcguide.lab.containers import Containers, remove_orphans
 from hpcguide.lab.engine import LabError, find_engine
 from hpcguide.lab.queue import Job, parse_jobs, pause_before_asking
-from hpcguide.lab.system import archive, lab_files, name_files
+from hpcguide.lab.system import Files, archive, lab_files, name_files
 from hpcguide.lab.topology import CONTROLLER, LAPTOP, Topology
 
 _BOOT_SECONDS = 120
@@ -147,8 +147,8 @@ class Lab:
         yield channel
         self._idle[host].append(channel)
 
-    def boot(self) -> None:
-        """Create the machines, and wait until Slurm takes jobs."""
+    def boot(self, files: Files | None = None) -> None:
+        """Create the machines, and wait until Slurm takes jobs. `files` replace the usual /lab."""
         containers, roles = self._containers, self.topology.roles
         image = ensure_image(containers.engine)
         remove_orphans(containers.engine)
@@ -157,7 +157,7 @@ class Lab:
             containers.run(self.topology, host, role, image)
             if host == CONTROLLER:  # Its database then starts while the others are created.
                 first = "true" if containers.temporary else "/lab/bin/continue-job-ids"
-                self._unpack(lab_files(self.topology), f"{first} && touch /lab/configured")
+                self._unpack(files or lab_files(self.topology), f"{first} && touch /lab/configured")
         names = name_files(self.topology, containers.addresses(list(roles)))
         self._unpack(names, "touch /lab/addressed")
         try:
@@ -166,5 +166,5 @@ class Lab:
             logs = "".join(f"\n--- {host}\n{containers.log(host)}" for host in roles)
             raise LabError(f"The lab did not start. {error}{logs}") from None
 
-    def _unpack(self, files: dict[str, str], then: str) -> None:
+    def _unpack(self, files: Files, then: str) -> None:
         self.as_root(f"tar -xm -C /lab && {then}", input=archive(files))

@@ -3,6 +3,7 @@
 import dataclasses
 import io
 import tarfile
+from collections.abc import Mapping
 from pathlib import Path
 
 from hpcguide.clusters import Profile
@@ -20,6 +21,8 @@ _REAL_MODULES |= {"apptainer": "apptainer", "singularity": "apptainer"}
 
 Addresses = dict[str, dict[str, str]]
 """Host, then network, to IP address."""
+Files = Mapping[str, str | bytes]
+"""Contents, by path in /lab."""
 
 
 def lab_files(topology: Topology) -> dict[str, str]:
@@ -67,14 +70,14 @@ def name_files(topology: Topology, addresses: Addresses) -> dict[str, str]:
     return files
 
 
-def archive(files: dict[str, str]) -> bytes:
+def archive(files: Files) -> bytes:
     """The files as a tar stream, in order. Scripts come out executable."""
     buffer = io.BytesIO()
     with tarfile.open(fileobj=buffer, mode="w") as tar:
-        for name, text in files.items():
-            data = text.encode()
+        for name, content in files.items():
+            data = content.encode() if isinstance(content, str) else content
             entry = tarfile.TarInfo(name)
-            entry.size, entry.mode = len(data), 0o755 if text.startswith("#!") else 0o644
+            entry.size, entry.mode = len(data), 0o755 if data.startswith(b"#!") else 0o644
             tar.addfile(entry, io.BytesIO(data))
     return buffer.getvalue()
 

@@ -3,7 +3,9 @@
 import json
 import os
 import pwd
+import re
 import subprocess
+import sys
 from dataclasses import asdict, dataclass
 from getopt import GetoptError
 from pathlib import Path
@@ -117,7 +119,14 @@ def slurm(*argv: str, stdin: str = "") -> str:
     )
     if result.returncode:
         raise Refusal(f"the lab's scheduler refuses this: {result.stderr.strip()}")
+    relay_notices(result.stderr)
     return result.stdout
+
+
+def relay_notices(said: str) -> None:
+    """Of all that Slurm's commands say, a PBS user sees only what a practice lab adds."""
+    for notice in re.findall(r"^\w+: (lab: .*)", said, re.MULTILINE):
+        print(f"qsub: {notice}", file=sys.stderr, flush=True)
 
 
 def clock(seconds: int) -> str:

@@ -10,7 +10,17 @@ import time
 from pathlib import Path
 
 from . import jobs
-from .base import MOM, SITE, SLURM_ENVIRONMENT, SPOOL, Refusal, Submission, slurm, total
+from .base import (
+    MOM,
+    SITE,
+    SLURM_ENVIRONMENT,
+    SPOOL,
+    Refusal,
+    Submission,
+    relay_notices,
+    slurm,
+    total,
+)
 from .options import GivenOptions, split_list
 from .resources import read_request, route
 
@@ -151,6 +161,7 @@ def _interact(record: Submission, request: list[str]) -> int:
         ["salloc", *request, *shell], stderr=subprocess.PIPE, text=True, env=SLURM_ENVIRONMENT
     ) as salloc:
         for said in salloc.stderr or ():
+            relay_notices(said)
             if not job_id and (match := re.search(r"job allocation (\d+)", said)):
                 job_id = record.job_id(match[1])
                 print(f"qsub: waiting for job {job_id} to start", end="\r\n", flush=True)
