@@ -3,6 +3,7 @@
 import math
 import re
 from itertools import product
+from pathlib import Path
 
 import pytest
 
@@ -87,3 +88,22 @@ def test_weights_equal_an_undisturbed_runs_bit_for_bit(mila, ended):
     assert job.state == "COMPLETED", job.log
     distances = mila.distances(f"checkpoints/{job.id}.pt", [path(*case) for case in CASES])
     assert distances == [0] * len(CASES)
+
+
+@pytest.mark.parametrize("hosts", [SHARED[:1], SHARED], ids=["one node", "two nodes"])
+def test_under_torchrun_a_program_that_handles_no_signal_goes_on(mila, hosts):
+    mila.lab.write("epochs.py", (Path(__file__).parents[1] / "jobs/in_lab/epochs.py").read_text())
+    mila.lab.write(state := f"epochs-{len(hosts)}", "2")
+    job = mila.submit("resume", hosts, gpus=2, command=["torchrun", "epochs.py", state])
+    ranks, log = 2 * len(hosts), f"resume-{job}.out"
+    mila.run(f'until [ "$(grep -sc busy {log})" = {ranks} ]; do sleep 0.5; done')
+    mila.run(f"scancel --batch --signal=USR1 {job}")
+    last = finish_second_attempt(mila, job)
+    assert last.state == "COMPLETED", last.log
+    assert last.log.count(f"starting after epoch 4, of {ranks} ranks") == ranks
+
+
+def test_train_py_as_a_users_own_command_saves_where_the_script_says(mila):
+    job = mila.submit("resume", SHARED[:1], command=["python", "train.py", "--steps=2"])
+    assert mila.finish(job).state == "COMPLETED"
+    mila.run(f"test -s checkpoints/{job}.pt")

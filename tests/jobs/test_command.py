@@ -57,7 +57,7 @@ def test_a_shell_line_that_cannot_work_is_refused(line):
 )
 def test_a_launcher_inside_the_templates_own_is_refused(template, line):
     for command in ({"command": shlex.split(line)}, {"shell": line}):
-        with pytest.raises(InputError, match="Leave out .* and its options"):
+        with pytest.raises(InputError, match=r"Leave out .* and its options"):
             render_job(template, FIR, **command)
 
 

@@ -21,6 +21,7 @@ PACKAGE = {
 }
 TRAIN = ["python", "-m", "fit.train"]
 EPOCHS = (Path(__file__).with_name("in_lab") / "epochs.py").read_text()
+DEAF = ["bash", "-c", "trap 'echo heard' USR1; echo busy; while true; do sleep 1; done"]
 UV = "PATH=/opt/tools/bin:$PATH"
 
 
@@ -98,6 +99,8 @@ def test_a_program_that_handles_no_signal_finishes_across_limits_and_preemption(
     first, second = limits.lab.topology.nodes[:2]
     command = ["python3", "epochs.py", "state"]
     # Slurm's next round of checks finds the limit near, and sends the warning.
+    overrun = folder(limits.lab, "overrun")
+    deaf = resume(overrun, f"--time=1 --nodelist={first}", command=DEAF)
     by_limit = resume(limits, f"--time=2 --nodelist={first}", command=command)
     job = resume(
         preempted, f"--nodelist={second} --gres=gpu:4", shell="python3 epochs.py state | cat"
@@ -111,6 +114,9 @@ def test_a_program_that_handles_no_signal_finishes_across_limits_and_preemption(
         log = work.finish(each)
         assert re.findall(r"starting after epoch (\d)", log)[-1] == "4"
         assert log.count("back to the queue") >= (2 if work is limits else 1)
+    # One that ignores the warning runs into the limit itself, and is requeued from there.
+    assert "DUE TO TIME LIMIT" in overrun.wait_for_log(deaf, "Attempt 2")
+    overrun.run(f"scancel {deaf}")
 
 
 @on("mila")
@@ -121,8 +127,7 @@ def test_a_program_that_never_saves_or_is_cancelled_is_not_requeued_for_ever(lab
     wait_for_count(work, job, "saved nothing", 1)
     assert work.finish(job, "FAILED").count("Attempt") == 3
 
-    deaf = "import signal, time; signal.signal(10, lambda *_: print('heard')); print('busy'); "
-    job = resume(work, command=["python3", "-c", f"{deaf}time.sleep(3600)"])
+    job = resume(work, command=DEAF)
     warn_when_busy(work, job, 1)
     work.wait_for_log(job, "heard")
     work.run(f"scancel {job}")

@@ -11,7 +11,7 @@ import pytest
 from hpcguide.clusters import cluster_names, load_profile
 from hpcguide.errors import InputError
 from hpcguide.jobs.render import render_job
-from hpcguide.jobs.torch_builds import VERSION
+from hpcguide.jobs.torch_builds import NGC_IMAGE, VERSION
 from hpcguide.lab.store import LOCK
 from hpcguide.pages.offers import offers
 from hpcguide.pages.project import Project
@@ -71,12 +71,16 @@ def test_every_script_of_the_picker_gets_a_torch_that_fits_or_says_why_not(clust
     profile, warned, judged = load_profile(cluster), set(), set()
     for offer in offers(profile):
         job, kind = offer.job, offer.gpu_type
-        build = build_in(job.script, job.files.get("requirements.txt", ""))
+        if offer.env == ".venv" or not kind:  # The next test judges the guide's .venv.
+            continue
+        in_image = offer.env == "container" or offer.template == "container"
+        image = f"{NGC_IMAGE}\n" if in_image else ""
+        build = build_in(job.script + image, job.files.get("requirements.txt", ""))
         if job.warning:
             assert not (build and fits(build, profile, kind)), offer.name
             assert "# Warning: " in job.script
             assert chip_of(profile, kind) in job.warning
-            warned.add((kind, "container" if offer.template == "container" else "others"))
+            warned.add((kind, "container" if in_image else "others"))
         elif build:
             assert fits(build, profile, kind), offer.name
         judged |= {kind} if build or job.warning else set()

@@ -2,6 +2,7 @@
 
 import dataclasses
 import io
+import re
 import tarfile
 from collections.abc import Mapping
 from pathlib import Path
@@ -102,6 +103,8 @@ def _module_files(profile: Profile) -> dict[str, str]:
         f"modules/{folder}/{name}.lua": kinds[f"modules/{kind}.lua"]
         for name, (folder, kind) in modules.items()
     }
+    if re.search("conda|forge", software.python or ""):  # Such a module gives both.
+        files[f"modules/{folder}/{software.python}.lua"] += kinds["modules/conda.lua"]
     if software.cuda:
         default = f"modules/{folder}/{software.cuda.partition('/')[0]}/.modulerc.lua"
         files[default] = f'module_version("{software.cuda}", "default")\n'
