@@ -57,6 +57,11 @@ class Engine:
         return subprocess.CompletedProcess(call.args, call.returncode, stdout, stderr)
 
     def __call__(self, *arguments: str) -> str:
+        # Podman fails to list volumes while another process removes one.
+        with exclusive("volumes") if arguments[0] == "volume" else contextlib.nullcontext():
+            return self._insist(*arguments)
+
+    def _insist(self, *arguments: str) -> str:
         result = self.attempt(*arguments)
         if result.returncode:
             raise LabError(f"`{self.name} {arguments[0]}` failed: {result.stderr.strip()}")
