@@ -78,6 +78,11 @@ def test_a_variable_in_plain_words_stays_text_with_a_warning():
     assert new("--", "python", "a.py", "--price", "5$").stderr == ""
 
 
+def test_a_shell_line_that_bash_cannot_read_is_refused():
+    result = new("--shell", "for seed in 1 2; do python a.py")
+    assert (result.exit_code, result.stdout, "syntax error" in result.stderr) == (2, "", True)
+
+
 def test_a_users_own_ddp_py_is_kept(tmp_path):
     (tmp_path / "ddp.py").write_text("mine")
     words = ["new", "multi-gpu", "--cluster=fir", "-d", str(tmp_path), "--", "python", "a.py"]

@@ -56,12 +56,21 @@ def test_uv_builds_from_the_lock_and_a_folder_with_no_environment_says_so(lab_of
         assert "/locked/.venv" in work.finish(
             work.submit("gpu", variables=UV, env=env, command=TRAIN)
         )
-        work.run("grep -q '^uv ' .venv/pyvenv.cfg && rm -r .venv")
+        work.run("grep -q '^uv ' .venv/pyvenv.cfg && test ! -e .venv/unfinished && rm -r .venv")
     assert "not uv.lock" in work.finish(work.submit("gpu", command=TRAIN))
 
     bare = folder(work.lab, "bare")
     assert "no environment is activated" in bare.finish(bare.submit("cpu", command=["true"]))
     assert "9592 primes" in bare.finish(bare.submit("cpu", variables=UV, env="uv"))
+
+
+@on("killarney")
+def test_uv_keeps_an_environment_that_was_built_from_the_sites_python(lab_of, cluster):
+    work = folder(lab_of(cluster), "kept", PACKAGE)
+    work.run(f"{UV} uv sync --python /opt/python/bin/python3 && touch .venv/mine")
+    for env in ("auto", "uv"):
+        work.finish(work.submit("gpu", variables=UV, env=env, command=TRAIN))
+        work.run("test -e .venv/mine")
 
 
 @on("mila")

@@ -37,6 +37,7 @@ def directives(template, cluster, **options):
         ("gpu", "fir", {"array": "0-9%2"}, "array=0-9%2 output=%x-%A_%a.out"),
         ("gpu", "fir", {"output": "logs/%j.out"}, "output=logs/%j.out"),
         ("gpu", "fir", {"mail": "a@example.org"}, "mail-user=a@example.org mail-type=END,FAIL"),
+        ("gpu", "mila", {"partition": "main-grace"}, "partition=main-grace cpus-per-task=8"),
         ("gpu", "mila", {}, "cpus-per-task=12 mem=250G"),
         ("whole-node", "narval", {"gpus": 0}, "cpus-per-task=64 mem=0 exclusive"),
     ],
@@ -117,6 +118,7 @@ def test_what_the_cluster_cannot_grant_is_refused_with_the_limit(template, clust
         ("whole-node", {"mem": "4G"}, "Leave out --cpus and --mem"),
         ("gpu", {"mem": "16"}, "no amount of memory"),
         ("gpu", {"shell": "true", "command": ["true"]}, "not both"),
+        ("gpu", {"env": "container", "command": ["srun", "a"]}, "has no srun"),
         ("container", {"env": "uv"}, "runs in an image"),
         *[("gpu", {"env": env}, "environment") for env in ("", "conda", "conda:", "a\nb", "pixi")],
         *[

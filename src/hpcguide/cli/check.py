@@ -22,8 +22,8 @@ if TYPE_CHECKING:
 
 _COLOURS = {"error": "red", "warning": "yellow"}
 _WIDTH = 200
-# A job may print its own script first, and its log then starts like one.
-_LOG_NAME = re.compile(r"\.(out|err|log|[oe][0-9]+(\.[0-9]+)?|OU|ER)$")
+# A job may print its own script first, and notes may quote one. Those then start like a script.
+_OTHER_FILE = re.compile(r"(\.(out|err|log|[oe][0-9]+(\.[0-9]+)?|OU|ER|md|rst|csv)|log\.txt)$")
 
 
 @click.command("check")
@@ -93,8 +93,10 @@ def _submit_dir(profile: "Profile | None") -> str | None:
 
 def _repaired(path: str) -> bytes:
     script = read_script(path)
-    if _LOG_NAME.search(path):
-        raise InputError("left alone, since it is named as a log. To repair it, rename it.")
+    if _OTHER_FILE.search(path):
+        raise InputError(
+            "left alone, since it is named as a log or a document. To repair it, rename it."
+        )
     if not is_job_script(plain(decode(script))):
         raise InputError(
             "left alone, since it is no job script. If it is one, start it with #!/bin/bash."

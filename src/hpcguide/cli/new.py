@@ -1,5 +1,8 @@
 """`hpcguide new`."""
 
+import os
+import shutil
+import subprocess
 import textwrap
 from pathlib import Path
 from typing import Any
@@ -75,6 +78,8 @@ def command(
     profile = load_profile(cluster)
     profile_path = None if cluster.lower() == profile.name else cluster
     job = render_job(template, profile, command=words, profile_path=profile_path, **request)
+    if request["shell"]:
+        _check_syntax(request["shell"])
     if word := looks_like_shell(words):
         message = f"{word!r} reaches the program as that very text. If bash is to read it, use"
         click.echo(f"Warning: {message} --shell 'LINE'.", err=True)
@@ -93,6 +98,16 @@ def command(
         else:
             lines = textwrap.indent(job.files[path.name], "  ")
             click.echo(f"Kept your {path.name}. The example needs:\n{lines}", err=True, nl=False)
+
+
+def _check_syntax(line: str) -> None:
+    """Bash only reads the line, and runs none of it."""
+    if bash := os.name == "posix" and shutil.which("bash"):
+        answer = subprocess.run(
+            [bash, "-n", "-c", "--", line], capture_output=True, errors="replace"
+        )
+        if answer.returncode:
+            raise InputError(f"Bash cannot read the line after --shell. Mend it:\n{answer.stderr}")
 
 
 def _cluster_here() -> str:

@@ -1,7 +1,7 @@
 """A user's command, as plain words or as a line of shell, made fit for any launcher to start."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from typing import NamedTuple
 
 from hpcguide.errors import InputError
@@ -13,13 +13,15 @@ _BUILTINS = ("source", ".", "eval", "exec", "command")
 _LAUNCHERS = {
     **{name: name for name in ("srun", "mpirun", "mpiexec", "pbsdsh", "horovodrun", "deepspeed")},
     **dict.fromkeys(("torchrun", "torch.distributed.run", "torch.distributed.launch"), "torchrun"),
-    **dict.fromkeys(("accelerate", "accelerate.commands.launch"), "accelerate launch"),
+    **dict.fromkeys(("accelerate", "accelerate-launch"), "accelerate launch"),
+    "accelerate.commands.launch": "accelerate launch",
     "deepspeed.launcher.runner": "deepspeed",
 }
-# Programs whose arguments are another command.
+# Programs whose arguments are another command, and their words that stand before it.
 _WRAPPER = re.compile(
     r"python[0-9.]*|uvx?|pixi|poetry|pdm|hatch|pipenv|conda|(micro)?mamba|apptainer|singularity"
     r"|env|exec|command|time|timeout|nice|nohup|stdbuf|if|then|do|[({!]|\w+=.*"
+    r"|run|[0-9.]+[smhd]?|.*\.sif"
 )
 # After these options of a wrapper, `deepspeed` is a package or an environment.
 _TAKE_A_NAME = ("--with", "--extra", "--group", "--from", "-n", "--name", "-e", "--environment")
@@ -28,7 +30,14 @@ _PIECE = re.compile(
     r"|[<>]&|&>|>\||&&|\|[|&]?|;;?|(?<!\S)#.*|."
 )
 _SEPARATORS = ("&&", "||", "|", "|&", ";", ";;", "&")
-_PYTHON = re.compile(r"\bpython[0-9.]*\s|\.py\b")
+_STARTS_PYTHON = re.compile(
+    r"\s*((if|then|else|do|time|env|exec|\{|\w+=[^\s(`]*)\s+)*"
+    r"(uv run|(\S*/)?(python[0-9.]*|torchrun|[\w.-]+\.py))(\s|$)"
+)
+# Further words would be a syntax error here, or a command of their own.
+_TAKES_NO_WORDS = re.compile(r"\s*((done|fi|esac)\b|[}(]|\[\[|\w+=(\$\(.*\)|\S*)\s*$|$)")
+_OPENS_A_BLOCK = re.compile(r"\s*((while|until|for|if|case)\b|\{)")
+_TEXT = re.compile(r"""\\.|"(?:\\.|[^"\\])*"|'[^']*'""")
 
 
 class Command(NamedTuple):
@@ -64,22 +73,33 @@ def from_words(words: Sequence[str]) -> Command:
 
 
 def from_shell(line: str, *, outlasts: str | None = None) -> Command:
-    """A line that bash reads in the job. It goes on waiting through the signal `outlasts`."""
+    """A line that bash reads in the job. Only its program need heed the signals in `outlasts`."""
     _check_characters([line])
     if not line.strip() or "\n" in line or "\r" in line:
         raise InputError("--shell takes one line of commands. Join several with &&, or use a file.")
     parts = _parts(line)
+    commands = range(0, len(parts), 2)
+    piped = {i for i in commands if i and parts[i - 1] in ("|", "|&")}
     # The script's arguments go to the program: the first Python, or else the last pipeline's head.
-    heads = [i for i in range(0, len(parts), 2) if not (i and parts[i - 1].startswith("|"))]
-    target = next((i for i in range(0, len(parts), 2) if _PYTHON.search(f"{parts[i]} ")), None)
-    target = heads[-1] if target is None else target
-    is_closed = re.match(r"\s*(done|fi|esac|\}|\(|$)", parts[target])
-    if not (is_closed or re.search(r"\$\{?[@*1-9]", line)):
-        parts[target] = re.sub(r"\s*$", lambda end: f' "$@"{end[0]}', parts[target], count=1)
-    # Bash replaces itself with a lone command. Behind several, it gets the signal too.
-    trap = f"trap 'exit 1' {outlasts}; " if outlasts and len(parts) > 1 else ""
-    words = ("bash", "-euo", "pipefail", "-c", trap + "".join(parts).strip(), "bash")
+    pythons = (i for i in commands if _STARTS_PYTHON.match(parts[i]))
+    program = next(pythons, max(set(commands) - piped))
+    if not (_TAKES_NO_WORDS.match(parts[program]) or _reads_arguments(line)):
+        parts[program] = re.sub(r"\s*$", lambda end: f' "$@"{end[0]}', parts[program], count=1)
+    # Bash replaces itself with a lone command. Of several, each gets the signal, and a program
+    # that is saving would die with the shell, or with the tee that it writes to.
+    if outlasts and len(parts) > 1:
+        for i in (i for i in piped - {program} if not _OPENS_A_BLOCK.match(parts[i])):
+            parts[i] = f' (trap "" {outlasts}; {parts[i].strip()}) '
+        parts.insert(0, f'trap "exit 1" {outlasts}; ')
+    words = ("bash", "-euo", "pipefail", "-c", "".join(parts).strip(), "bash")
     return Command(words, _launcher_in_line(line))
+
+
+def _reads_arguments(line: str) -> bool:
+    def expanded(text: re.Match[str]) -> str:
+        return re.sub(r"\\.", "", text[0]) if text[0][0] == '"' else ""
+
+    return bool(re.search(r"\$\{?[@*1-9]", _TEXT.sub(expanded, line)))
 
 
 def looks_like_shell(words: Sequence[str]) -> str | None:
@@ -127,21 +147,15 @@ def _launcher_in_line(line: str) -> str | None:
 
 
 def _launcher_in(words: Sequence[str]) -> str | None:
-    if _is_shell_call(words):
-        return _launcher_in_line(" ".join(words[2:]))
-    names = (word.rpartition("/")[2] for word in _programs(words))
-    return next((_LAUNCHERS[name] for name in names if name in _LAUNCHERS), None)
-
-
-def _programs(words: Sequence[str]) -> Iterator[str]:
-    """The words that may name a program: the first, and behind a wrapper all up to a script."""
-    wrapped = bool(words) and bool(_WRAPPER.fullmatch(words[0]) or _WRAPPER.fullmatch(_name(words)))
-    for before, word in zip(["", *words], words if wrapped else words[:1], strict=False):
-        if before not in _TAKE_A_NAME:
-            yield word
-        if before in ("-m", "-c") or word.endswith((".py", ".sh")):
-            return
-
-
-def _name(words: Sequence[str]) -> str:
-    return words[0].rpartition("/")[2]
+    """Look at the program, and behind a wrapper such as `uv run` at the program that it starts."""
+    for i, (before, word) in enumerate(zip(["", *words], words, strict=False)):
+        name = word.removeprefix("-m").rpartition("/")[2] if "=" not in word else word
+        if _is_shell_call(words[i:]):
+            return _launcher_in_line(" ".join(words[i + 2 :]))
+        if name in _LAUNCHERS and before not in _TAKE_A_NAME and words[i + 1 :]:
+            return _LAUNCHERS[name]
+        may_be_a_value = before.startswith("-") and before not in ("-m", "-c")
+        is_passed = may_be_a_value or word.startswith("-") or _WRAPPER.fullmatch(name)
+        if not is_passed or word.endswith(".py"):
+            return None
+    return None

@@ -43,7 +43,7 @@ def environment(text: str, profile: Profile) -> Environment:
             return _container(image, profile)
     if not text or text.startswith("-") or _MEANT_AS_TOOLS.fullmatch(text):
         raise InputError(f"{text!r} names no environment. {_VALID} For a folder, start with ./")
-    folder = text.removesuffix("/bin/activate").rstrip("/")
+    folder = re.sub(r"(/bin/(activate|python[0-9.]*))?/*$", "", text, count=1)
     return Environment("venv", path_for_bash(f"{folder}/bin/activate"), software.python_modules)
 
 

@@ -7,6 +7,8 @@ from collections.abc import Sequence
 _BARE = re.compile(r"[A-Za-z0-9_@%+=:./-]+")
 _IN_SINGLE_QUOTES = re.compile(r"(?!~)[^$`\\']*")
 _ESCAPES = {"\\": r"\\", "'": r"\'", "\n": r"\n", "\t": r"\t", "\r": r"\r"}
+_VARIABLE = re.compile(r"(\$[A-Za-z_]\w*|\$\{[A-Za-z_]\w*\})", re.ASCII)
+_OUTSIDE = re.compile(r"""(?<![^\s="'])(?:\$\{?([A-Z]\w*)\}?"?)?((?:/[\w.+-]+)+)""", re.ASCII)
 _KEYWORDS = re.compile(
     "case|coproc|do|done|elif|else|esac|fi|for|function|if|in|select|then|time|until|while"
 )
@@ -22,12 +24,23 @@ def for_comment(words: Sequence[str]) -> str:
 
 
 def path_for_bash(path: str) -> str:
-    """A path on the cluster. Only a leading ~ or variable is left for the job's shell."""
-    match = re.fullmatch(r"(?:~|\$([A-Za-z_]\w*)|\$\{([A-Za-z_]\w*)\})(/.*)", path, re.ASCII)
-    if not match:
+    """A path on the cluster. Only a leading ~ and plain variables are left for the job's shell."""
+    path = re.sub("^~(?=/)", "$HOME", path)
+    pieces = _VARIABLE.split(path)
+    if len(pieces) == 1:
         return _quote(path)
-    start, rest = f"${match[1] or match[2] or 'HOME'}", match[3]
-    return f'"{start}{rest}"' if _BARE.fullmatch(rest) else f'"{start}"{_quote(rest)}'
+    if all(not text or _BARE.fullmatch(text) for text in pieces[::2]):
+        return f'"{path}"'
+    return "".join(f'"{text}"' if i % 2 else _quote(text) for i, text in enumerate(pieces) if text)
+
+
+def paths_in(words: Sequence[str]) -> str:
+    """The job's folder, and the paths outside it that a command names, as bash's words."""
+    paths = ["."]
+    for variable, path in _OUTSIDE.findall(" ".join(words[1:])):
+        if not path.startswith("/dev/"):
+            paths.append(f'"${{{variable}:-.}}{path}"' if variable else path)
+    return " ".join(dict.fromkeys(paths[:20]))
 
 
 def for_torchrun(words: Sequence[str]) -> str:

@@ -2,6 +2,7 @@
 
 import dataclasses
 import functools
+import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
@@ -21,6 +22,9 @@ __all__ = ["Job", "render_job", "template_names"]
 
 # These start processes on one node, with no help from the scheduler.
 _LOCAL_LAUNCHERS = ("torchrun", "accelerate launch", "deepspeed")
+_MEETING = re.compile(
+    r"--(nnodes|standalone|node[-_]rank|master[-_]addr|rdzv[-_](backend|endpoint))"
+)
 # The checker's advice names the scheduler's options.
 _OPTIONS_OF_NEW = {"--gres=gpu:": "--gpus ", "ncpus and mem": "--cpus and --mem"}
 
@@ -91,12 +95,14 @@ def render_job(
         memory=None if mem is None else values.checked_memory(mem),
         qos=None if qos is None else values.checked_qos(qos, profile),
     )
+    place = _environment(template, env, profile)
     if own and own.launcher and kind.launcher and wish.gpus != 0:
-        kind = _around_launcher(kind, own.launcher, wish.nodes, profile)
+        kind = _around_launcher(kind, own, wish.nodes, profile)
+    elif own and own.launcher == "srun" and place.kind == "container":
+        raise InputError("An image has no srun, and the script starts the container. Leave it out.")
     resources = (select if profile.pbs else size)(kind, profile, wish)
     usual = usual_time(kind, profile, resources) if isinstance(resources, Selection) else kind.time
     example = PRIMES if kind.whole_node and not resources.gpus else kind.example
-    place = _environment(template, env, profile)
     build = _torch_build(place, profile, resources.gpu_type)
     warning = _torch_warning(build, profile, resources.gpu_type)
     name = template if name is None else values.checked_name(name, profile)
@@ -182,14 +188,16 @@ def _own_command(template: str, words: Sequence[str], shell: str | None) -> Comm
     return from_shell(shell, outlasts="USR1 TERM" if TEMPLATES[template].resumes else None)
 
 
-def _around_launcher(kind: Template, launcher: str, nodes: int, profile: Profile) -> Template:
+def _around_launcher(kind: Template, own: Command, nodes: int, profile: Profile) -> Template:
     """Inside the template's own launcher, another would start separate runs of one rank each."""
     allowed = _LOCAL_LAUNCHERS[:1] if nodes > 1 else _LOCAL_LAUNCHERS
-    if kind.resumes and launcher in allowed:
+    if kind.resumes and own.launcher in allowed:
+        if nodes > 1 and (option := _MEETING.search(" ".join(own.words))):
+            raise InputError(f"The script tells torchrun of the nodes. Leave out {option[0]}.")
         return dataclasses.replace(kind, launcher="torchrun")
     ours = "torchrun" if profile.pbs else kind.launcher
     raise InputError(
-        f"This template starts the command with {ours} already. Leave out {launcher} and its "
+        f"This template starts the command with {ours} already. Leave out {own.launcher} and its "
         "options, as in: -- python train.py. To keep your own launcher, use the gpu template "
         "with --gpus. If the command starts with `uv run`, leave that out and add --env uv."
     )

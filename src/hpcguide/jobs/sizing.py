@@ -4,7 +4,7 @@ Whether the cluster would grant the result is the checker's question, not this m
 """
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from hpcguide.clusters import Profile
 from hpcguide.clusters.hosts import expand
@@ -46,8 +46,16 @@ class Resources:
 
 def size(template: Template, profile: Profile, wish: Wish) -> Resources:
     partition = wish.partition
+    others = profile.lists.partitions.also if profile.lists.partitions else ()
+    if partition and partition in others and partition not in profile.partitions:
+        # It has no table, so size the job as for the one that it is named after, if any.
+        kin = (name for name in profile.partitions if partition.startswith(name))
+        like = replace(wish, partition=max(kin, key=len, default=None))
+        return replace(size(template, profile, like), partition=partition)
     if partition is not None and partition not in profile.partitions:
         hint = choices_hint(partition, profile.partitions)
+        if profile.rules.routes_jobs:
+            hint = "Leave it out: the site chooses one."
         raise InputError(f"{profile.name}'s profile has no partition {partition!r}. {hint}")
     kind = None if wish.gpus == 0 else gpu_kind(profile, wish.gpu_type, partition)
     place, group = _place(template, profile, kind, wish)

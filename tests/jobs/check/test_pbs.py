@@ -79,6 +79,7 @@ def test_a_fault_gets_its_one_finding_with_no_cluster(lines, rule, line):
         ([PROJECT, "-l select=2:ngpus=4,walltime=02:00:00"], "time-limit"),
         ([PROJECT, "-l select=17:ngpus=4,walltime=25:00:00"], "time-limit"),
         ([PROJECT, "-q nromal"], "unknown-queue"),
+        ([PROJECT, "-q ours", "-l select=1:ngpus=1,walltime=999:00:00"], "unconfirmed-rule"),
         ([PROJECT, "-l select=1:ngpus=1:mem=124gb"], "no-effect"),
     ],
 )

@@ -39,7 +39,9 @@ REFUSED = [
     ("killarney", "-t 0-4 -p gpubase_interac", "time-limit", "3 hours"),
     ("lrz", "-p mcml-dgx-a100-40x8 -q mcml --gres=gpu:1 -t 3-0", "time-limit", "2 days"),
     ("narval", "-t 8-0 -p gpubase_interac", "time-limit", "7 days"),
-    ("narval", "-t 5 -G a100:1 -C a100mig", "unknown-feature", "no node"),
+    ("narval", "-t 5 -G a100:1 -C a100mig", "unknown-feature", "this line"),
+    ("mila", "-p long-grace --gres=gpu:16", "gpu-limit", "at most 8 GPUs"),
+    ("lrz", "-p lrz-hgx-h100-92x4", "unknown-partition", "now lrz-hgx-h100-94x4"),
     # Names that a partial list lacks, and that are wrong all the same.
     ("fir", "-t 5 -x cdr123", "unknown-node", "was Cedar's"),
     ("fir", "-t 5 -x ng20304", "unknown-node", "is Narval's"),

@@ -53,7 +53,8 @@ def doubt(cluster: Profile, kind: Kind, name: str) -> Doubt | None:
         return None
     retired = (cluster.retired_gpus if kind == "gpus" else {}) | (extent.retired if extent else {})
     if former := next((retired[form] for form in sorted(forms) if form in retired), None):
-        return Doubt(True, f" (that was {former}'s)")
+        is_renamed = former in listed(cluster, kind)
+        return Doubt(True, f" (it is now {former})" if is_renamed else f" (that was {former}'s)")
     if is_complete(cluster, kind):
         return Doubt(not extent or extent.enforced)
     if kind == "resources" and cluster.gpu_types(name.lower()):

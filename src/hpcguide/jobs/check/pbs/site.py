@@ -34,6 +34,7 @@ class SiteCheck:
     ) -> None:
         self._profile, self._pbs = profile, pbs
         self._options, self._resources, self._findings = options, resources, findings
+        self._knows_queue = True
 
     def run(self) -> bool:
         """Report what the site refuses. Returns whether two chunks could share a node."""
@@ -54,7 +55,7 @@ class SiteCheck:
         return any(_per_node(smallest, group) > 1 for group in self._groups(fitting[:1]))
 
     def _add(self, fact: Fact, rule: str, line: int, message: str, fix: str) -> None:
-        if fact.knows(LIMIT_KEYS.get(rule, "")):
+        if self._knows_queue and fact.knows(LIMIT_KEYS.get(rule, "")):
             self._findings.add(rule, line, message, fix)
         else:
             self._findings.add_unconfirmed(line, message, fix)
@@ -92,7 +93,10 @@ class SiteCheck:
                 self._add(self._pbs, "unknown-queue", asked.line, message, fix)
             else:
                 self._findings.add_unconfirmed(asked.line, message, fix)
-        return None
+            return None
+        # The site may have this queue. What would not fit the usual one is then worth a warning.
+        self._knows_queue = False
+        return next(iter(routes))
 
     def _need(self, chunks: Chunks) -> _Need:
         gpus, share = chunks.ngpus or 0, self._profile.gpus[self._profile.defaults.gpu]
@@ -132,7 +136,7 @@ class SiteCheck:
         if not sized:
             message = f"no queue behind {route} takes a job with {counted(gpus, 'GPU')}"
             fix = f"`hpcguide clusters {self._name}` lists the queues' limits."
-            self._findings.add("gpu-limit", line, message, fix)
+            self._add(self._pbs, "gpu-limit", line, message, fix)
         admitting = [queue for queue in sized if self._suits_time(queue) or not queue.enforced]
         if sized and not admitting:
             self._check_time(sized, route)

@@ -109,8 +109,9 @@ class _Fit:
         facts: list[Fact] = [fact] if fact else [nodes.group for nodes in self._pool]
         key = LIMIT_KEYS.get(misfit.rule, "")
         confirmed = any(each.enforced for each in facts or [self._partition])
-        if self._name not in self._cluster.partitions:  # It may have nodes that we do not know.
-            confirmed = confirmed and self._partition.enforced
+        # A survey of Slurm leaves out the nodes of the partitions that it only names.
+        if self._knows_members and self._name not in self._cluster.partitions:
+            confirmed = False
         if confirmed and not any(each.assumes(key) for each in facts):
             return misfit
         return misfit._replace(rule="unconfirmed-rule")

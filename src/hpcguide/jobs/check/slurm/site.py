@@ -248,11 +248,12 @@ def _only_too_long(outcomes: list[list[Misfit]]) -> Misfit | None:
     return None
 
 
-def _distance(found: list[Misfit]) -> tuple[bool, int, int, bool, list[float]]:
+def _distance(found: list[Misfit]) -> tuple[bool, int, bool, int, bool, list[float]]:
     """Orders partitions: no refusal first, then the right kind of node, few faults, high limits."""
     return (
         _is_refused(found),
         sum(misfit.limit is None for misfit in found),
+        any(misfit.rule == "unknown-gpu-type" for misfit in found),
         len(found),
         any(misfit.rule == "time-limit" for misfit in found),
         [-(misfit.limit or 0) for misfit in found],
