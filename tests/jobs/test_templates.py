@@ -99,7 +99,7 @@ def shared_workspace(lab):
 def submit_in_container(work, template):
     """The lab's image has no JupyterLab, which NVIDIA's has, so that comes from a folder."""
     if work.lab.run(f"test -e {work.folder}/pytorch.sqsh").status:
-        work.finish(work.submit("container", command=["true"]))
+        work.finish(work.submit("container", command=["python", "--version"]))
     if template == "jupyter":
         work.run("python3 -m venv lab && lab/bin/pip install --quiet jupyterlab")
     variables = "PYTHONPATH=$PWD/lab/lib/python3.11/site-packages"
