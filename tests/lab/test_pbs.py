@@ -71,7 +71,7 @@ def test_refusals(lab, command, message):
         ("normal", "1:ngpus=4", 2, "gdev"),
         ("normal", "1:ngpus=1", 3, "g1"),
         ("normal", "3:ngpus=1", 24, "g2"),
-        ("normal", "2:ngpus=4", 1, "g4"),
+        ("normal", "2:ngpus=4", 3, "g4"),
         ("normal", "1:ngpus=1", 25, "glong"),
         ("normal", "1:ncpus=4", 1, "qdev"),
         ("ai", "1:ngpus=8", 3, "aiq4"),
