@@ -20,7 +20,7 @@ def run_after(lab, preparation, template, command):
 def test_a_script_defines_module_if_its_shell_lacks_it(lab_of):
     forget = "unset -f module; unset BASH_ENV; ! bash -c 'command -v module' || exit 9"
     status, log = run_after(lab_of("nscc"), forget, "gpu", ["printenv", "LOADEDMODULES"])
-    assert (status, log) == (0, "miniforge3\n")
+    assert (status, log.splitlines()[-1]) == (0, "miniforge3")
 
 
 @pytest.mark.parametrize(

@@ -19,7 +19,7 @@ clusters: [faulty]
 ```bash { on=laptop after=key-upload answers=host-key,code }
 ssh student@killarney.alliancecan.ca
 ```
-```bash { on=login }
+```bash { on=login after=storage-request }
 cd $SCRATCH
 test ! -e job.sh
 ```
