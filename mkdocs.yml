@@ -32,12 +32,14 @@ nav:
       - reference/lab.md
       - reference/new.md
       - reference/check.md
+      - reference/why.md
       - reference/net.md
       - reference/ddp.md
       - reference/profiles.md
   - Maintaining:
       - maintaining/contributing.md
       - maintaining/add-a-cluster.md
+      - maintaining/add-a-failure.md
       - maintaining/write-a-block.md
       - maintaining/validate-live.md
       - maintaining/publish.md

@@ -21,7 +21,7 @@ _WORKERS = min((os.cpu_count() or 1) + 1, 4)
 _SIDE_BY_SIDE = (f"--numprocesses={_WORKERS}", "--dist=loadgroup", "--no-loadscope-reorder")
 # What people install, and what `-s gpu` runs. The rest needs the site's tools, and so Python 3.11.
 _PACKAGE_TESTS = (
-    *(f"tests/{folder}" for folder in ("cli", "clusters", "ddp", "jobs", "lab", "net")),
+    *(f"tests/{name}" for name in ("cli", "clusters", "ddp", "failures", "jobs", "lab", "net")),
     *("tests/test_nox.py", "tests/pages/test_pages.py", "tests/live/test_without_a_lab.py"),
 )
 

@@ -2,10 +2,11 @@
 
 import click
 
-from benchmarks import check_speed, in_the_lab, site_speed
+from benchmarks import check_speed, in_the_lab, site_speed, why_speed
 
 BENCHMARKS = {
     "check": check_speed.report,
+    "why": why_speed.report,
     "site": site_speed.report,
     "lab": in_the_lab.start,
     "ddp": in_the_lab.ddp_step,

@@ -1,14 +1,18 @@
 // All that the site adds in the browser. Every page reads as well without it.
 import { mendAccess } from "./access.js";
 import { startActions } from "./actions.js";
+import { startLogMatcher, startQuotedResult } from "./failures.js";
 import { startOwnNames } from "./own-names.js";
 import { startPicker } from "./picker.js";
 
 const form = document.querySelector(".own-names");
+const logBox = document.querySelector(".log-matcher");
 const picker = document.querySelector(".picker");
 
 addEventListener("load", mendAccess); // By then the theme has wrapped the tables.
 startActions();
+startQuotedResult(document.querySelector(".md-search"));
+if (logBox) startLogMatcher(logBox);
 if (form) {
   const names = startOwnNames(form);
   if (picker) startPicker(picker, names);

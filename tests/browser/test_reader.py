@@ -1,4 +1,4 @@
-"""What a reader does: give their names, copy and download, pick a script, and search."""
+"""What a reader does: give their names, copy and download, and pick a script."""
 
 import json
 import re
@@ -194,27 +194,6 @@ def test_a_link_to_a_script_that_is_not_on_offer_says_so(visit):
 def test_the_picker_has_every_template_of_a_cluster(built, cluster):
     scripts = json.loads((built[0] / f"job-scripts/{cluster}.json").read_text())
     assert {each["template"] for each in scripts} == set(template_names(load_profile(cluster)))
-
-
-@pytest.mark.parametrize(
-    ("pasted", "heading"),
-    [
-        (
-            "sbatch: error: Batch job submission failed: Invalid account or account/partition "
-            "combination specified",
-            "Invalid account",
-        ),
-        ("student@fir.alliancecan.ca: Permission denied (publickey).", "Permission denied"),
-        ("ModuleNotFoundError: No module named 'torch'", "No module named"),
-    ],
-)
-def test_search_finds_a_pasted_error(visit, pasted, heading):
-    page = visit("")
-    page.get_by_role("textbox", name="Search").click()
-    page.keyboard.insert_text(pasted)
-    page.keyboard.press("End")
-    first = page.locator(".md-search-result__item").first
-    expect(first.locator("a[href*='troubleshooting/'] h2").first).to_contain_text(heading)
 
 
 def test_the_home_page_leads_to_each_guide_within_one_phone_screen(visit):

@@ -9,6 +9,7 @@ from hpcguide.clusters import Profile
 from hpcguide.clusters.facts import graded_facts
 from hpcguide.clusters.hosts import expand
 from hpcguide.errors import HpcguideError
+from hpcguide.failures.catalogue import failures, waits
 from hpcguide.jobs import torch_builds
 from hpcguide.jobs.catalog import TEMPLATES
 from hpcguide.jobs.chunks import select, walltime
@@ -131,12 +132,15 @@ def slot(name: str) -> str:
     return f"<!-- {name.replace('_', ' ')} -->"
 
 
-_SLOTS = ("blocks_by_level", "command_reference", "live_runs", "own_names", "template_picker")
+_SLOTS = (
+    *("blocks_by_level", "command_reference", "live_runs"),
+    *("log_matcher", "own_names", "template_picker"),
+)
 PAGE_FUNCTIONS: dict[str, Any] = {
     **{name: functools.partial(slot, name) for name in _SLOTS},
     **{each.__name__: each for each in (job, grants, request, guides_environment)},
     **{each.__name__: each for each in (gpu_counts, longest_job, internet_in_jobs)},
-    **{each.__name__: each for each in (opens_on_node, queue_titles)},
+    **{each.__name__: each for each in (opens_on_node, queue_titles, failures, waits)},
     "hosts": expand,
     "facts": graded_facts,
     "lab": Topology.of,

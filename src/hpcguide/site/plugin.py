@@ -23,6 +23,7 @@ from hpcguide.site.blocks import with_blocks, with_placeholders
 from hpcguide.site.commands import command_reference
 from hpcguide.site.live import live_badges, with_live_runs
 from hpcguide.site.llms import llms_files
+from hpcguide.site.log_matcher import catalogue_files, with_log_matcher
 from hpcguide.site.notebook import read_notebook, with_badges
 from hpcguide.site.own_names import with_own_names
 from hpcguide.site.picker import picker_files, with_picker
@@ -100,6 +101,7 @@ class GuidePlugin(BasePlugin[LegacyConfig]):  # type: ignore[no-untyped-call]
             html = with_own_names(html, source)
             html = with_blocks(html, source, proofs, live_badges(self._project, source), badges_url)
             html = with_picker(html, self._project, badges_url)
+            html = with_log_matcher(html)
             html = with_live_runs(html, self._project, source, badges_url)
             audit_page(html, source)
         if stale := [block for block, proof in proofs.items() if proof == STALE]:
@@ -113,13 +115,14 @@ class GuidePlugin(BasePlugin[LegacyConfig]):  # type: ignore[no-untyped-call]
             index = llms_files(config.site_name, config.site_description or "", pages)
             copied = () if self._edit_url else self._sources
             sources = [(f"source/{n}.txt", (project.root / n).read_text("utf-8")) for n in copied]
-            for name, text in (*index, *picker_files(project), *sources):
+            for name, text in (*index, *picker_files(project), *catalogue_files(project), *sources):
                 write_file(text.encode(), str(Path(config.site_dir, name)))
 
     def on_serve(
         self, server: LiveReloadServer, /, *, config: MkDocsConfig, builder: Callable[..., Any]
     ) -> None:
-        for folder in ("clusters", "evidence", "snippets", "templates", "src/hpcguide/clusters"):
+        data = ("src/hpcguide/clusters", "src/hpcguide/failures")
+        for folder in ("clusters", "evidence", "snippets", "templates", *data):
             if (self._project.root / folder).is_dir():
                 server.watch(str(self._project.root / folder))
 

@@ -133,5 +133,11 @@ def clock(seconds: int) -> str:
     return f"{seconds // 3600:02}:{seconds // 60 % 60:02}:{seconds % 60:02}"
 
 
+def seconds_of(time: str) -> int:
+    """Slurm's [[D-]HH:]MM:SS. While clocks disagree it is a word."""
+    parts = map(int, reversed(re.findall(r"\d+", time)))
+    return sum(part * size for part, size in zip(parts, (1, 60, 3600, 86400), strict=False))
+
+
 def user() -> str:
     return pwd.getpwuid(os.getuid()).pw_name

@@ -4,9 +4,12 @@ import re
 from collections import defaultdict
 from dataclasses import dataclass, field
 
-from .base import SITE, Refusal, Submission, slurm
+from .base import SITE, Refusal, Submission, seconds_of, slurm
 
-_FIELDS = ("ArrayJobID", "ArrayTaskID", "State", "Reason", "NodeList", "exit_code", "Comment")
+_FIELDS = (
+    *("ArrayJobID", "ArrayTaskID", "State", "Reason"),
+    *("NodeList", "exit_code", "Comment", "TimeUsed"),
+)
 _STATES = {"PENDING": "Q", "CONFIGURING": "R", "RUNNING": "R", "SIGNALING": "R", "COMPLETING": "E"}
 _HOLDS = ("JobHeldUser", "Dependency", "DependencyNeverSatisfied")
 _ID = re.compile(r"(\d+)(?:\[(\d*)\])?(?:\.([\w.-]+))?(?:@[\w.-]+)?", re.ASCII)
@@ -22,6 +25,7 @@ class QueuedJob:
     index: str = ""
     hosts: str = ""
     exit_status: int | None = None
+    seconds: int = 0
     subjobs: list["QueuedJob"] = field(default_factory=list)
 
     @property
@@ -40,13 +44,14 @@ def own_jobs() -> dict[str, QueuedJob]:
     tasks: defaultdict[str, list[QueuedJob]] = defaultdict(list)
     records: dict[str, Submission] = {}
     for row in rows.splitlines():
-        number, index, state, reason, hosts, code, token, _ = row.split("|")
+        number, index, state, reason, hosts, code, token, used, _ = row.split("|")
         if token not in records:
             records[token] = Submission.load(token)
         held = state == "PENDING" and reason in _HOLDS
         job = QueuedJob(
             records[token], number, "H" if held else _STATES.get(state, "F"), hosts=hosts
         )
+        job.seconds = seconds_of(used)
         job.index = index if index.isdigit() else ""
         if job.state == "F" and hosts:
             job.exit_status = _KILLED.get(state, int(code.partition(":")[0]))

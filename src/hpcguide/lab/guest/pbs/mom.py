@@ -14,7 +14,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import NamedTuple
 
-from .base import SITE, SPOOL, Submission, slurm, total
+from .base import SITE, SPOOL, Submission, seconds_of, slurm, total
 
 _KILL_DELAY = 10
 _SUFFIXES = {"o": "OU", "e": "ER"}
@@ -114,7 +114,7 @@ def _write_to_logs(run: RunningJob) -> None:
 
 def _supervise(run: RunningJob, argv: list[str]) -> int:
     """Slurm sends TERM to all of a job's processes. Outlive them, to deliver the logs."""
-    signal.signal(signal.SIGTERM, lambda *_: signal.alarm(_KILL_DELAY))
+    signal.signal(signal.SIGTERM, lambda *_: _on_term(run))
     environment = _environment(run)
     run.temporary.mkdir(exist_ok=True)
     try:
@@ -125,6 +125,17 @@ def _supervise(run: RunningJob, argv: list[str]) -> int:
     signal.signal(signal.SIGALRM, lambda *_: process.kill())
     status = process.wait()
     return status if status >= 0 else 128 - status
+
+
+def _on_term(run: RunningJob) -> None:
+    signal.alarm(_KILL_DELAY)
+    if "SLURM_STEP_ID" in os.environ:  # A task, not the job itself.
+        return
+    asked = "--noheader", "--states=all", f"--jobs={run.allocation}", "--format=%T %r %M"
+    *why, used = slurm("squeue", *asked).split()
+    if {"TIMEOUT", "TimeLimit"} & set(why):
+        limit = f"walltime {seconds_of(used)} exceeded limit {run.record.seconds}"
+        os.write(2, f"=>> PBS: job killed: {limit}\n".encode())
 
 
 def _environment(run: RunningJob) -> dict[str, str]:

@@ -1,4 +1,4 @@
-"""qstat: show the user's jobs, or the queues. The lab measures no CPU or elapsed time."""
+"""qstat: show the user's jobs, or the queues. The lab measures no CPU time or memory."""
 
 import getopt
 import sys
@@ -22,6 +22,7 @@ _QUEUES = {
 _QUEUES |= {"Lm": 4, "State": 5}
 # The columns in which a * cuts off a long value, and their widths under -w.
 _WIDE = {"Job id": 30, "Job ID": 30, "Name": 15, "Jobname": 15, "Username": 15}
+_FULL_WIDTH, _FOLDED_WIDTH = 79, 70
 
 
 def main(argv: list[str]) -> int:
@@ -44,7 +45,7 @@ def main(argv: list[str]) -> int:
         jobs = [each for job in jobs for each in (job, *job.subjobs)]
     if jobs and user() in options.get("u", user()).split(","):
         if "f" in options:
-            _show_in_full(jobs)
+            _show_in_full(jobs, wide="w" in options)
         elif options.keys() & set("anu"):
             _show_alternate(jobs, hosts="n" in options, wide="w" in options)
         else:
@@ -109,19 +110,23 @@ def _show_alternate(jobs: list[QueuedJob], *, hosts: bool, wide: bool) -> None:
     _table(widths, rows)
 
 
-def _show_in_full(jobs: list[QueuedJob]) -> None:
+def _show_in_full(jobs: list[QueuedJob], *, wide: bool) -> None:
     for job in jobs:
         record = job.record
         chunks = [chunk for node in record.nodes for chunk in node]
         cpus, mebibytes, gpus = total(chunks)
         host = record.variables["PBS_O_HOST"]
+        noted = (each for each in record.variables.items() if each[0].startswith("PBS_O_"))
         attributes = {
             "Job_Name": record.name,
             "Job_Owner": f"{user()}@{host}",
+            "resources_used.walltime": clock(job.seconds) if job.hosts else None,
             "job_state": job.state,
             "queue": record.queue,
             "server": job.server,
+            "Error_Path": f"{host}:{record.log_path('e', job.number, job.index)}",
             "exec_host": _exec_host(job),
+            "Join_Path": record.join,
             "Output_Path": f"{host}:{record.log_path('o', job.number, job.index)}",
             "Resource_List.mem": _size(mebibytes) if mebibytes else None,
             "Resource_List.ncpus": cpus,
@@ -130,13 +135,18 @@ def _show_in_full(jobs: list[QueuedJob]) -> None:
             "Resource_List.place": record.place,
             "Resource_List.select": record.select,
             "Resource_List.walltime": clock(record.seconds),
+            "Variable_List": ",".join(f"{name}={value}" for name, value in noted),
             "Exit_status": job.exit_status,
             "project": record.project,
         }
-        lines = (
-            f"    {name} = {value}\n" for name, value in attributes.items() if value is not None
-        )
-        print(f"Job Id: {job.id}\n{''.join(lines)}")
+        lines = (f"    {name} = {value}" for name, value in attributes.items() if value is not None)
+        print(f"Job Id: {job.id}", *(lines if wide else map(_folded, lines)), "", sep="\n")
+
+
+def _folded(line: str) -> str:
+    """PBS breaks a long value in the middle of a word, and goes on after a tab."""
+    rest = (line[at : at + _FOLDED_WIDTH] for at in range(_FULL_WIDTH, len(line), _FOLDED_WIDTH))
+    return "\n\t".join([line[:_FULL_WIDTH], *rest])
 
 
 def _exec_host(job: QueuedJob) -> str | None:

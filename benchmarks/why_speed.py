@@ -1,0 +1,56 @@
+"""Time `hpcguide why` on logs of 1 GB, each with its one error in the middle."""
+
+import json
+import os
+import random
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Callable
+from pathlib import Path
+
+SIZE = 10**9
+ERROR = b"\n[rank2]: torch.OutOfMemoryError: CUDA out of memory. Tried to allocate 2.00 GiB\n"
+NOISE = random.Random(1)
+
+
+def bar(step: int) -> bytes:
+    drawn = "█" * (step % 10) + " " * (10 - step % 10)
+    loss = NOISE.random()
+    return (
+        f"\rEpoch 3: {step % 100:3}%|{drawn}| {step}/9999 [01:02<03:04, loss={loss:.3f}]".encode()
+    )
+
+
+def line(step: int) -> bytes:
+    return f"[rank{step % 8}] step {step} loss {NOISE.random():.5f} lr 3.0e-04\n".encode()
+
+
+def mixed(step: int) -> bytes:
+    return bar(step) if step % 100 else b"\n" + NOISE.randbytes(8) + line(step)
+
+
+def write_log(path: Path, text_of: Callable[[int], bytes]) -> None:
+    with path.open("wb") as log:
+        for end in (SIZE // 2, SIZE):
+            while log.tell() < end:
+                log.write(b"".join(map(text_of, range(10_000))))
+            log.write(ERROR if end < SIZE else b"")
+
+
+def report() -> None:
+    for name, text_of in (("progress bars and stray bytes", mixed), ("plain lines", line)):
+        with tempfile.TemporaryDirectory() as folder:
+            write_log(log := Path(folder, "job.out"), text_of)
+            start = time.perf_counter()
+            command = [sys.executable, "-m", "hpcguide", "why", "--json", str(log)]
+            with subprocess.Popen(command, stdout=subprocess.PIPE) as why:
+                printed, usage = why.stdout.read(), os.wait4(why.pid, 0)[2]
+            seconds = time.perf_counter() - start
+        if [cause["id"] for cause in json.loads(printed)["causes"]] != ["cuda-out-of-memory"]:
+            sys.exit(f"why missed the error among {name}:\n{printed.decode()}")
+        processor = usage.ru_utime + usage.ru_stime
+        print(
+            f"why, {name}: {seconds:.1f} s, {processor:.1f} s of CPU, {usage.ru_maxrss // 1024} MB"
+        )
