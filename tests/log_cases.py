@@ -20,10 +20,12 @@ W1228 10:00:01.100000 77 torch/distributed/run.py:793] Setting OMP_NUM_THREADS t
 2026-12-28 10:00:02.1: W tensorflow/dso_loader.cc:64] Could not load dynamic library 'libnvinfer.so.7'; dlerror: libnvinfer.so.7: cannot open shared object file: No such file or directory
 node1:77:77 [0] NCCL INFO NET/Plugin : Plugin load (libnccl-net.so) returned 2 : libnccl-net.so: cannot open shared object file: No such file or directory
 df: /home/student/.triton/autotune: No such file or directory
-'Max retries exceeded with url: /gpt2/resolve/main/config.json' thrown while asking. Retrying in 1s
+'Max retries exceeded with url: /gpt2/resolve/main/config.json' thrown while requesting HEAD
 WARNING: CUDA out of memory at batch size 512, trying 256
 srun: Job 4821 step creation temporarily disabled, retrying (Requested nodes are busy)
-Mean Squared Error: 0.031
+Error: 0.031
+MeanAbsoluteError: 0.12
+ERROR: ld.so: object 'libtcmalloc.so' from LD_PRELOAD cannot be preloaded (cannot open shared object file): ignored.
 sample: Killed by a dragon, the knight never knew
 \r  0%|          | 0/100 [00:00<?, ?it/s]\r 50%|█████     | 50/100 [00:05<00:05]\r100%|██████████| 100/100
 """  # noqa: E501
@@ -141,6 +143,7 @@ ALONE = {
 }
 OWN_FAULT = raised("ZeroDivisionError: division by zero", "[rank2]: ")
 CUDA_MEMORY = "torch.OutOfMemoryError: CUDA out of memory. Tried to allocate 2.00 GiB."
+WATCHDOG = "nccl-watchdog-timeout"
 CASES = [
     *(Case(name, name, HARMLESS + text + CASCADE) for name, text in REPORTED.items()),
     *(Case(name, name, HARMLESS + text) for name, text in ALONE.items()),
@@ -179,5 +182,45 @@ CASES = [
         "\x1b[1;35mModuleNotFoundError\x1b[0m: \x1b[35mNo module named 'fit'\x1b[0m\r\ndone\r\n",
     ),
     Case("far along a line", "cuda-out-of-memory", "x " * 900 + CUDA_MEMORY + " y" * 900),
+    *(
+        Case(f"a label such as {label}", "python-exception", f"{label}ValueError: bad\n{CASCADE}")
+        for label in ("node01: ", " 3: [rank3]: ", "[1,0]<stderr>:", "(Worker rank=0 pid=12) ")
+    ),
+    *(
+        Case(f"the exception {name}", "python-exception", raised(name, "[rank1]: "))
+        for name in ("StopIteration", "zipfile.BadZipFile: no zip file", "Exception: no")
+    ),
+    *(
+        Case(f"a watchdog, then {summary[:30]}", WATCHDOG, REPORTED[WATCHDOG] + raised(summary))
+        for summary in (
+            "RendezvousConnectionError: The connection to the C10d store has failed.",
+            "subprocess.CalledProcessError: Command '['python']' died with <Signals.SIGABRT: 6>",
+            "torch.multiprocessing.spawn.ProcessExitedException: process 1 terminated",
+            "torch.distributed.DistNetworkError: Broken pipe",
+        )
+    ),
+    Case(
+        "a long native stack is no quiet stretch",
+        "cuda-out-of-memory",
+        CUDA_MEMORY + "\nframe #7: main + 0x1 (0x7f in libc10.so)" * 240 + "\n" + OWN_FAULT,
+    ),
+    Case(
+        "another rank's exception on the next line",
+        "python-exception",
+        OWN_FAULT + "[rank1]: RuntimeError: NCCL error in: x, unhandled system error\n",
+    ),
+    Case(
+        "an error after an ignored interrupt",
+        "cuda-out-of-memory",
+        "Exception ignored in: <module>\n" + raised("KeyboardInterrupt: ") + CUDA_MEMORY,
+    ),
+    Case("a path with a telling word", "no-such-file", raised("FileNotFoundError: 'a skipping'")),
+    Case("a shell's error before a limit", "time-limit", "rc: a: command not found\n" + TIME_LIMIT),
+    Case(
+        "NCCL out of the GPU's memory",
+        "cuda-out-of-memory",
+        raised("DistBackendError: unhandled cuda error\nCuda failure 2 'out of memory'"),
+    ),
+    Case("many labels", None, "[a]: 1: " * 99 + "xError x"),
     Case("markup", "python-exception", raised("ValueError: <img src=x onerror=alert(1)> `a`")),
 ]  # fmt: skip

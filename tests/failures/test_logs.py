@@ -6,7 +6,7 @@ import random
 
 import pytest
 from click.testing import CliRunner
-from log_cases import CASCADE, CASES, HARMLESS, OWN_FAULT, TIME_LIMIT
+from log_cases import CASCADE, CASES, HARMLESS, IGNORED, OWN_FAULT, TIME_LIMIT
 
 from hpcguide.cli import main
 from hpcguide.clusters import cluster_names, load_profile
@@ -14,6 +14,7 @@ from hpcguide.failures import logs
 from hpcguide.failures.catalogue import ANY_TEXT, failures
 
 FAILURES = failures([load_profile(name) for name in cluster_names()])
+QUOTED = [each for each in FAILURES if not each.pattern and each.id != "python-exception"]
 
 
 def why(log, *options, **environ):
@@ -30,7 +31,7 @@ def test_the_first_real_cause_comes_first(case):
     assert ids(case.log)[:1] == ([case.first] if case.first else [])
 
 
-@pytest.mark.parametrize("failure", [f for f in FAILURES if not f.pattern], ids=lambda f: f.id)
+@pytest.mark.parametrize("failure", QUOTED, ids=lambda f: f.id)
 def test_each_message_finds_its_own_entry(failure):
     lines = [message.replace(ANY_TEXT, "7") for message in failure.messages]
     assert [ids(line)[:1] for line in lines] == [[failure.id]] * len(lines)
@@ -52,7 +53,7 @@ def test_a_healthy_log_exits_with_0():
 
 
 def test_a_symptom_is_not_called_a_cause():
-    assert why(CASCADE).stdout.startswith("Only a symptom: ")
+    assert why(CASCADE).stdout.startswith("Symptom: ")
 
 
 def test_a_logs_text_cannot_steer_the_terminal():
@@ -81,6 +82,11 @@ def test_a_cause_in_the_middle_of_a_long_log_keeps_its_line_number():
     )
     log = steps + bars + b"\n" + OWN_FAULT.encode() + steps + bars + b"\n" + CASCADE.encode()
     assert "standard input, line 90005:\n    [rank2]: ZeroDivisionError" in why(log).stdout
+
+
+def test_a_long_log_is_not_blamed_for_a_traceback_that_a_piece_cuts_in_two():
+    for padding in range(0, 200, 40):
+        assert ids("x" * padding + "\n" + IGNORED * 7000) == []
 
 
 def test_a_log_that_is_too_varied_says_so_and_its_end_is_still_read(monkeypatch):

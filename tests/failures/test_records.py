@@ -9,7 +9,7 @@ import shutil
 
 import pytest
 from click.testing import CliRunner
-from log_cases import HARMLESS, OWN_FAULT, PREEMPTION
+from log_cases import CASCADE, HARMLESS, OWN_FAULT, PREEMPTION, TIME_LIMIT, TRAINING
 
 from hpcguide.cli import main
 
@@ -108,7 +108,7 @@ def test_an_old_sacct_leaves_the_log_to_be_found_by_its_name(here):
     here.accounted({"State": "FAILED"})
     (here.folder / "logs").mkdir()
     (here.folder / "logs/fit-41.err").write_text(OWN_FAULT)
-    for other in ("slurm-411.out", "model-41.pt"):
+    for other in ("slurm-411.out", "slurm-900_41.out", "model-41.pt"):
         (here.folder / other).write_text("Disk quota exceeded")
     assert here.causes() == ["python-exception"]
 
@@ -116,13 +116,24 @@ def test_an_old_sacct_leaves_the_log_to_be_found_by_its_name(here):
 def test_of_an_array_the_failed_task_is_shown_with_its_own_log(here):
     task = {"StdOut": "out/%x_%A_%3a_%j.log", "JobName": "fit"}
     failed = {"JobID": "41_2", "JobIDRaw": "43", "State": "FAILED"}
-    here.accounted(task | {"JobID": "41_1", "JobIDRaw": "42"}, task | failed)
+    here.accounted(
+        task | {"JobID": "41_1", "JobIDRaw": "42", "State": "CANCELLED by 7"}, task | failed
+    )
     (here.folder / "out").mkdir()
     (here.folder / "out/fit_41_002_43.log").write_text(OWN_FAULT)
     shown = here.why("41").stdout
     assert shown.startswith("Job 41_2 (fit): FAILED")
     assert "ZeroDivisionError" in shown
-    assert "1 succeeded, 1 failed" in shown
+    assert "1 CANCELLED, 1 FAILED" in shown
+
+
+@pytest.mark.parametrize("log", [OWN_FAULT + TRAINING, TIME_LIMIT + CASCADE + "Attempt 2\n"])
+def test_a_job_that_succeeded_is_not_blamed_for_what_it_survived(here, log):
+    here.accounted({})
+    (here.folder / "slurm-41.out").write_text(log)
+    result = here.why("41")
+    assert (result.exit_code, "--time=02:40:00" in result.stdout) == (0, True)
+    assert ("went on after line 4" in result.stdout) == log.startswith(OWN_FAULT)
 
 
 def test_a_log_that_a_later_job_wrote_over_is_not_blamed(here):
@@ -217,8 +228,9 @@ def test_pbs_with_a_folded_path_and_an_older_status_for_the_walltime(here):
     [
         ({"comment": "Not Running: Insufficient amount of resource: ngpus"}, "not free yet", 0),
         ({"comment": "Can Never Run: Insufficient amount of resource: mem"}, "never start", 1),
-        ({"job_state": "H", "depend": "afterok:40.pbs"}, "waits for another job", 0),
-        ({"job_state": "H"}, "is held", 1),
+        ({"job_state": "H", "Hold_Types": "s", "depend": "afterok:40"}, "waits for another job", 0),
+        ({"job_state": "H", "Hold_Types": "u", "depend": "beforeok:42"}, "is held", 1),
+        ({"job_state": "W"}, "later start time", 0),
         ({"job_state": "R"}, "only when the job ends", 0),
         ({"job_state": "F", "Exit_status": -27}, "more memory than it asked for", 1),
     ],

@@ -98,7 +98,7 @@ def _url(cause: Cause) -> str:
 
 
 def _next_request(found: Diagnosis) -> str | None:
-    causes = [cause.seen.failure.id for cause in found.causes]
+    causes = [cause.seen.failure for cause in found.causes]
     return next_request(found.job, causes) if found.job else None
 
 
@@ -143,7 +143,7 @@ def _headline(job: Job) -> str:
 
 def _explained(cause: Cause, job: Job | None) -> Iterator[str]:
     failure = cause.seen.failure
-    label = "Only a symptom" if failure.rank == "symptom" else "Cause"
+    label = "Symptom" if failure.rank == "symptom" else "Cause"
     yield click.style(f"{label}: {failure.title}", bold=True)
     if cause.file:
         yield f"  {_shown(cause.file)}, line {cause.seen.number}:"

@@ -39,6 +39,7 @@ class Failure:
     rank: Rank = "cause"
     pattern: str | None = None
     broad: bool = False
+    is_time_limit: bool = False
     printed_as_warning: bool = False
     scheduler: Literal["slurm", "pbs"] | None = None
     clusters: Sequence[str] = ()

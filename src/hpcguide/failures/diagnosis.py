@@ -11,7 +11,7 @@ from hpcguide.errors import InputError
 from hpcguide.failures.gpu_use import GpuUse, gpu_use
 from hpcguide.failures.job import Job
 from hpcguide.failures.logs import Log
-from hpcguide.failures.matching import Matcher, Sighting, rank_of
+from hpcguide.failures.matching import QUIET_LINES, Matcher, Sighting, rank_of
 
 _LOG_FOLDER = re.compile(r"log|out|err|slurm|pbs", re.IGNORECASE)
 _LOG_ENDING = r"(\.(out|err|log|txt|OU|ER)|\.[oe]\d+(\.\d+)?)$"
@@ -37,13 +37,30 @@ class Diagnosis:
 
     def read(self, stream: IO[bytes], name: str, matcher: Matcher) -> None:
         log = Log(stream, matcher.failures)
-        self.causes += [Cause(seen, name) for seen in matcher.causes(log)]
+        sightings = matcher.causes(log)
+        if self.job and self.job.phase != "failed":
+            sightings = self._not_survived(sightings, name, log.length)
+        self.causes += [Cause(seen, name) for seen in sightings]
         self.logs.append(name)
         if log.skipped_from:
             self.notes.append(
                 f"{name} is too varied to search whole, so from line {log.skipped_from} only its "
                 "end was searched. Pipe another part to `hpcguide why -`."
             )
+
+    def _not_survived(self, sightings: list[Sighting], name: str, length: int) -> list[Sighting]:
+        """A job that has not failed was requeued after any stop, or went on after an error."""
+        stops = [
+            s for s in sightings if s.failure.is_time_limit or s.failure.rank == "interruption"
+        ]
+        rest = [
+            s for s in sightings if not stops or (s not in stops and s.failure.rank != "symptom")
+        ]
+        if rest and length - max(seen.number for seen in rest) > QUIET_LINES:
+            first = rest[0]
+            self.notes.append(f"The job went on after line {first.number} of {name}: {first.line}")
+            return []
+        return rest
 
 
 def diagnose(job: Job, matcher: Matcher) -> Diagnosis:
@@ -57,10 +74,8 @@ def diagnose(job: Job, matcher: Matcher) -> Diagnosis:
     causes = [*found.causes, *(Cause(seen) for seen in said if seen.failure.id not in logged)]
     ended_it = {seen.failure.id for seen in said if seen.failure.rank == "interruption"}
     causes.sort(key=lambda one: (one.seen.failure.id not in ended_it, rank_of(one.seen)))
-    if job.phase in ("succeeded", "running"):
-        causes = [cause for cause in causes if cause.seen.failure.rank != "interruption"]
     # After a crash, an idle GPU is no news.
-    if all(cause.seen.failure.id in ("time-limit", "pbs-walltime") for cause in causes):
+    if all(cause.seen.failure.is_time_limit for cause in causes):
         causes[:0] = map(Cause, matcher.causes(enumerate(map(str, found.gpus))))
     ids = [cause.seen.failure.id for cause in causes]
     found.causes = [causes[ids.index(each)] for each in dict.fromkeys(ids)]
@@ -95,9 +110,9 @@ def _is_a_later_jobs(log: Path, job: Job) -> bool:
 
 
 def _id_pattern(job: Job) -> str:
-    """A task's 123_4 or 123[4] is written into names in many ways."""
-    numbers = re.findall(r"\d+", job.id.partition(".")[0])[:2]
-    return r"(?<!\d)" + r"\D0*".join(numbers) + r"(?!\d)"
+    """A task's 123_4 or 123[4] is written into names in many ways. 900_123 is another array's."""
+    ids = (re.findall(r"\d+", each.partition(".")[0])[:2] for each in (job.id, job.own_id))
+    return r"(?<!\d)(?<!\d\d_)(" + "|".join(r"\D0*".join(each) for each in ids) + r")(?!\d)"
 
 
 def _named_for(job: Job) -> list[Path]:

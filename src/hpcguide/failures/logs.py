@@ -12,7 +12,7 @@ from typing import IO
 
 from hpcguide.errors import InputError
 from hpcguide.failures.catalogue import ANY_TEXT, Failure
-from hpcguide.failures.matching import CLUES
+from hpcguide.failures.matching import CLUES, NEAR_LINES
 
 _PIECE_BYTES = 64 * 1024
 _LAST_PIECES = 16
@@ -23,6 +23,7 @@ _MOST_SHAPES = 300_000
 # All but letters and the newline: numbers, what bars are drawn with, and stray bytes.
 _VARYING = bytes(code for code in range(256) if not bytes([code]).isalpha() and code != ord("\n"))
 _COLOUR = re.compile(rb"\x1b\[[0-9;]*m")
+_FRAME = re.compile(rb"File.*line")
 _GZIP = b"\x1f\x8b\x08"
 
 
@@ -31,27 +32,34 @@ def _shape(text: bytes) -> bytes:
 
 
 class Log:
-    """Iterate for numbered lines. Afterwards `skipped_from` is the first line not looked at."""
+    """Iterate for numbered lines. Then `length` counts all, and `skipped_from` any left out."""
 
     def __init__(self, stream: IO[bytes], failures: Sequence[Failure]) -> None:
         self._stream = stream
         messages = (*CLUES, *(message for failure in failures for message in failure.messages))
         self._keys = {_shape(max(each.split(ANY_TEXT), key=len).encode()) for each in messages}
         self._shapes: set[bytes] = set()
-        self._searched_bytes = self._suspect_lines = 0
+        self._searched_bytes = self._suspect_lines = self._near_until = 0
         self.skipped_from: int | None = None
+        self.length = 0
 
     def __iter__(self) -> Iterator[tuple[int, str]]:
         # The last pieces are searched whatever they hold, so all of a short log is.
         last: deque[tuple[int, bytes]] = deque()
-        number = 1
+        passed = b""
         for piece, count in self._pieces():
-            last.append((number, piece))
-            number += count
-            if len(last) > _LAST_PIECES and self._has_news(*(oldest := last.popleft())):
-                yield from self._suspects(*oldest)
-        for each in last:
-            yield from self._suspects(*each)
+            last.append((self.length + 1, piece))
+            self.length += count
+            if len(last) <= _LAST_PIECES:
+                continue
+            number, oldest = last.popleft()
+            if self._has_news(number, oldest):
+                yield from self._suspects(number, oldest, passed)
+                oldest = b""
+            passed = oldest
+        for number, piece in last:
+            yield from self._suspects(number, piece, passed)
+            passed = b""
 
     def _pieces(self) -> Iterator[tuple[bytes, int]]:
         """Whole lines, as a terminal would leave them, and how many."""
@@ -79,12 +87,18 @@ class Log:
         self._searched_bytes += len(shapes)
         return [key for key in self._keys if key in shapes]
 
-    def _suspects(self, first: int, piece: bytes) -> Iterator[tuple[int, str]]:
-        piece = _COLOUR.sub(b"", piece)
+    def _suspects(self, first: int, piece: bytes, passed: bytes) -> Iterator[tuple[int, str]]:
+        """`passed` is the piece before, unless that was searched. A traceback may start in it."""
+        above, found, rest = passed.rpartition(b"Traceback")
+        lead = b"\n".join(above.rsplit(b"\n", 2)[-2:]) + found + rest if found else b""
+        first -= lead.count(b"\n")
+        piece = _COLOUR.sub(b"", lead + piece)
         shapes = _shape(piece)
         keys = self._keys_in(shapes)
         lines = zip(piece.split(b"\n"), shapes.split(b"\n"), strict=True)
-        for number, (line, shape) in enumerate(lines if keys else (), first):
-            if any(key in shape for key in keys):
+        for number, (line, shape) in enumerate(lines if keys or b"File" in shapes else (), first):
+            if _FRAME.search(shape[:500]):
+                self._near_until = number + NEAR_LINES
+            if number <= self._near_until or any(key in shape for key in keys):
                 self._suspect_lines += 1
                 yield number, line.decode(errors="replace")

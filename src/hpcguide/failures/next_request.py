@@ -4,6 +4,7 @@ import math
 from collections.abc import Collection
 
 from hpcguide.clusters.units import Mebibytes, Minutes
+from hpcguide.failures.catalogue import Failure
 from hpcguide.failures.job import Job
 
 _MARGIN = 1.25
@@ -12,7 +13,7 @@ _MINUTES_STEP = 10
 _LEAST_SECONDS_FOR_MEMORY = 120
 
 
-def next_request(job: Job, causes: Collection[str]) -> str | None:
+def next_request(job: Job, causes: Collection[Failure]) -> str | None:
     """In the scheduler's own options. A crash shows nothing of what a whole run needs."""
     minutes, gibibytes = _minutes(job, causes), _gibibytes(job, causes)
     if job.scheduler == "pbs":
@@ -24,19 +25,19 @@ def next_request(job: Job, causes: Collection[str]) -> str | None:
     return " ".join(part for part in (time, memory) if part) or None
 
 
-def _minutes(job: Job, causes: Collection[str]) -> int | None:
+def _minutes(job: Job, causes: Collection[Failure]) -> int | None:
     if not job.seconds_asked or job.seconds_used is None:
         return None
-    if "time-limit" in causes or "pbs-walltime" in causes:
+    if any(cause.is_time_limit for cause in causes):
         return math.ceil(job.seconds_asked * 2 / 60)
     enough = max(1, math.ceil(job.seconds_used * _MARGIN / 60 / _MINUTES_STEP)) * _MINUTES_STEP
     return enough if _went_well(job, causes) and enough * 60 != job.seconds_asked else None
 
 
-def _gibibytes(job: Job, causes: Collection[str]) -> int | None:
+def _gibibytes(job: Job, causes: Collection[Failure]) -> int | None:
     if not job.mebibytes_asked:
         return None
-    if "oom-kill" in causes or "pbs-over-request" in causes:
+    if any(cause.id in ("oom-kill", "pbs-over-request") for cause in causes):
         return math.ceil(job.mebibytes_asked * 2 / 1024)
     sampled = job.memory_is_whole and (job.seconds_used or 0) >= _LEAST_SECONDS_FOR_MEMORY
     if not (job.mebibytes_used and sampled and _went_well(job, causes)):
@@ -46,5 +47,5 @@ def _gibibytes(job: Job, causes: Collection[str]) -> int | None:
     return enough if enough * 1024 < job.mebibytes_asked else None
 
 
-def _went_well(job: Job, causes: Collection[str]) -> bool:
+def _went_well(job: Job, causes: Collection[Failure]) -> bool:
     return job.phase == "succeeded" and not causes

@@ -75,7 +75,9 @@ def _job(record: str) -> Job:
     # Before 2021, PBS gave a walltime kill the status of any other.
     if status in ("271", "265") and time and limit and time >= limit:
         fields["walltime"], shown = f"{time} s of {limit}: exceeded resource walltime", ["walltime"]
-    if state == "held" and "depend" in fields:
+    if state == "waiting":
+        reason = f"BeginTime ({fields.get('Execution_Time', 'later')})"
+    elif "after" in fields.get("depend", "") and fields.get("Hold_Types") == "s":
         reason = f"Dependency ({fields['depend']})"
     elif state == "held":
         shown.append("job_state")

@@ -69,11 +69,11 @@ def read_job(job_id: str) -> Job:
             f"Slurm tells nothing of job {job_id} ({said}). "
             "Check the id and the cluster, or name the job's log instead."
         )
-    fields = min(tasks.values(), key=lambda task: _WORST_FIRST.index(_phase(task)))
+    fields = min(tasks.values(), key=_urgency)
     notes = []
     if len(tasks) > 1:
-        counts = Counter(_phase(task) for task in tasks.values())
-        summary = ", ".join(f"{count} {phase}" for phase, count in counts.items())
+        counts = Counter(task["State"].partition(" ")[0] for task in tasks.values())
+        summary = ", ".join(f"{count} {state}" for state, count in counts.items())
         notes.append(f"Job {job_id} has several tasks: {summary}. Name another to see it.")
     if _accounted in refusals and _phase(fields) != "waiting":
         notes.append(f"Its use of memory is unknown ({refusals[_accounted]}).")
@@ -106,6 +106,11 @@ def _accounted(job_id: str) -> Iterator[Fields]:
 
 def _phase(fields: Fields) -> Phase:
     return _PHASES.get(fields["State"].partition(" ")[0], "failed")
+
+
+def _urgency(task: Fields) -> tuple[int, bool]:
+    """Tasks are often cancelled because another has failed."""
+    return _WORST_FIRST.index(_phase(task)), task["State"].startswith("CANCELLED")
 
 
 def _job(fields: Fields, steps: list[Fields], notes: list[str]) -> Job:
