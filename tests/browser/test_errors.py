@@ -48,9 +48,9 @@ def test_the_box_gives_the_commands_answer_and_sends_nothing(visit):
         assert answer.locator("a").first.get_attribute("href").endswith(f"/#{case.first}")
     box.fill(OWN_FAULT.replace("division", "<b>division</b>"))
     expect(answer.locator("samp")).to_contain_text("<b>division</b>")
+    assert [url for url in requests if "search" not in url] == []  # The theme loads its index.
     answer.get_by_role("link").first.click()
     expect(page.locator("#python-exception")).to_be_in_viewport()
-    assert [url for url in requests if "search" not in url] == []
 
 
 def search(page, query):

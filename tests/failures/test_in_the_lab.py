@@ -95,6 +95,8 @@ def test_on_pbs(lab_of):
     work = with_the_command(lab_of("nscc"))
     options = f"-P {work.profile.account.example} -l select=1:ngpus=1 -l walltime=00:01:00"
     killed = submitted(work, f"{options} -j oe", "sleep 600")
+    later = submitted(work, f"{options} -W depend=afterany:{killed}", "true")
+    assert "waits for another job" in work.run(f"{WHY} {later}")
     lost = submitted(work, options, "python3 train.py")
     assert first(answer(work, "")) == ["no-such-program-file"]
     assert answer(work, f"{lost}.{work.profile.pbs.server}")["job"]["exit"] == "2"

@@ -8,7 +8,7 @@ from .base import SITE, Refusal, Submission, seconds_of, slurm
 
 _FIELDS = (
     *("ArrayJobID", "ArrayTaskID", "State", "Reason"),
-    *("NodeList", "exit_code", "Comment", "TimeUsed"),
+    *("NodeList", "exit_code", "Comment", "TimeUsed", "Dependency"),
 )
 _STATES = {"PENDING": "Q", "CONFIGURING": "R", "RUNNING": "R", "SIGNALING": "R", "COMPLETING": "E"}
 _HOLDS = ("JobHeldUser", "Dependency", "DependencyNeverSatisfied")
@@ -26,6 +26,7 @@ class QueuedJob:
     hosts: str = ""
     exit_status: int | None = None
     seconds: int = 0
+    depend: str | None = None
     subjobs: list["QueuedJob"] = field(default_factory=list)
 
     @property
@@ -44,13 +45,14 @@ def own_jobs() -> dict[str, QueuedJob]:
     tasks: defaultdict[str, list[QueuedJob]] = defaultdict(list)
     records: dict[str, Submission] = {}
     for row in rows.splitlines():
-        number, index, state, reason, hosts, code, token, used, _ = row.split("|")
+        number, index, state, reason, hosts, code, token, used, depend, _ = row.split("|")
         if token not in records:
             records[token] = Submission.load(token)
         held = state == "PENDING" and reason in _HOLDS
         job = QueuedJob(
             records[token], number, "H" if held else _STATES.get(state, "F"), hosts=hosts
         )
+        job.depend = depend.partition("(")[0] or None
         job.seconds = seconds_of(used)
         job.index = index if index.isdigit() else ""
         if job.state == "F" and hosts:
