@@ -3,13 +3,15 @@
 import re
 
 from hpcguide.jobs.check.commands import Program
-from hpcguide.jobs.check.launchers import Launch, find_launch, number, step_shape
+from hpcguide.jobs.check.launchers import Launch, count, find_launch, number, step_shape
 from hpcguide.jobs.check.report import Findings, Request
 from hpcguide.jobs.check.shell import DEFERRED
 from hpcguide.jobs.check.spelling import counted, quoted
 
 _RANK = r"\{?(SLURM_(?:NODEID|PROCID))\b"
 _LOOPBACK = re.compile(r"(localhost|127\.[0-9.]+|0\.0\.0\.0|\[?::1\]?)(:.*)?")
+_SUBMIT_HOST = re.compile(r"[$\0]\{?(SLURM_SUBMIT_HOST|PBS_O_HOST)\b")
+_OLD_TORCH = re.compile(r"torch(?:-gpu)?(?:/py3)?[-/=_]{0,2}v?1\.[0-9]", re.IGNORECASE)
 _DASHED_OPTION = re.compile("[\u2013\u2014\u2212]-?[A-Za-z]")
 _INSIDE_THE_TASK = "srun bash -c 'torchrun --node-rank=\"$SLURM_NODEID\" ...'"
 
@@ -134,6 +136,8 @@ def check_workers(launch: Launch, request: Request, shares_gpus: bool, findings:
         gpus = request.gpus_per_task or gpus
     if not gpus or any(name.startswith(("gpus", "gres", "unknown")) for name in step):
         return
+    if launch.name == "accelerate":
+        _check_processes(launch, request, gpus, findings)
     workers = launch.number("nproc-per-node")
     if launch.complete and "nproc-per-node" not in launch.options:
         workers = 1
@@ -146,6 +150,56 @@ def check_workers(launch: Launch, request: Request, shares_gpus: bool, findings:
             f"{launch.name} starts {counted(workers, 'worker')} for {counted(gpus, 'GPU')}",
             "Start one per GPU, with --nproc-per-node=gpu.",
         )
+
+
+def _check_processes(launch: Launch, request: Request, gpus: int, findings: Findings) -> None:
+    """accelerate divides --num_processes among the machines."""
+    total = count(launch.options.get("num-processes"), request)
+    machines = count(launch.options.get("nnodes"), request) or int((request.nodes or 1) == 1)
+    if not total or not machines or "cpu" in launch.options:
+        return
+    # Other shortfalls are often meant: a GPU is kept for a server, or a model spans several.
+    if total > machines * gpus or (machines > 1 and total == gpus):
+        findings.add(
+            "launcher-layout",
+            launch.call.command.line,
+            f"--num_processes counts the whole job, so accelerate starts "
+            f"{counted(total, 'worker')} for {counted(machines * gpus, 'GPU')}",
+            f"Write --num_processes={machines * gpus}.",
+        )
+
+
+def check_old_launcher(text: str, program: Program, findings: Findings) -> None:
+    if "torch.distributed.launch" not in text or _OLD_TORCH.search(text):
+        return
+    for call in program.calls:
+        launch = find_launch(call) if "torch.distributed.launch" in call.words else None
+        if launch and "use-env" not in launch.options:
+            findings.add(
+                "old-launcher",
+                call.command.line,
+                "torch.distributed.launch is deprecated, and since PyTorch 2.0 passes "
+                "--local-rank, which a program that declares only --local_rank refuses",
+                'Use torchrun, and read os.environ["LOCAL_RANK"] in the program.',
+            )
+
+
+def check_master(program: Program, findings: Findings) -> None:
+    """Find a meeting point on the machine that the job was submitted from."""
+    launches = [launch for call in program.calls if (launch := find_launch(call))]
+    addresses = [
+        (launch.options.get(name, ""), launch.call.command.line)
+        for launch in launches
+        for name in ("rdzv-endpoint", "master-addr")
+    ]
+    if not launches:  # A launcher sets MASTER_ADDR anew for its workers.
+        last = {each.name: (each.value, each.line) for each in program.assignments}
+        addresses = [last.get("MASTER_ADDR", ("", 0))]
+    for address, line in addresses:
+        if host := _SUBMIT_HOST.match(address):
+            message = f"${host[1]} is the login node, where no rank listens for the others"
+            fix = "Take the job's first node, with $(hostname) in the script itself."
+            findings.add("rendezvous", line, message, fix)
 
 
 def gpus_per_node(request: Request) -> int | None:

@@ -10,9 +10,16 @@ from hpcguide.jobs.check.shell import DEFERRED
 _WRAPPER = re.compile(r"python[0-9.]*|uv|pixi|poetry|conda|apptainer|singularity|bash|sh|timeout")
 _MODULES = ("torch.distributed.run", "torch.distributed.launch")
 _SRUN_SHORT = {"n": "ntasks", "N": "nodes", "c": "cpus-per-task", "w": "nodelist", "G": "gpus"}
+_SRUN_FLAGS = {
+    "--exact", "--exclusive", "--kill-on-bad-exit", "--label", "--overcommit", "--overlap",
+    "--oversubscribe", "--preserve-env", "--pty", "--quiet", "--unbuffered", "--verbose",
+    "-E", "-K", "-O", "-Q", "-l", "-s", "-u", "-v",
+}  # fmt: skip
 _FLAGS = {
     "standalone", "no-python", "module", "m", "run-path", "use-env", "multi-gpu", "cpu",
-    "use-deepspeed", "use-fsdp", "same-network", "debug",
+    "use-deepspeed", "use-fsdp", "same-network", "debug", "quiet", "q", "use-megatron-lm",
+    "enable-cpu-affinity", "no-local-rank", "no-ssh", "no-ssh-check", "force-multi", "save-pid",
+    "elastic-training", "bind-cores-to-rank",
 }  # fmt: skip
 # accelerate's names for what torchrun has too.
 _SAME_AS = {
@@ -45,8 +52,22 @@ def number(text: str | None) -> int | None:
     return int(text) if text and re.fullmatch("[0-9]{1,9}", text) else None
 
 
+def count(text: str | None, request: Request) -> int | None:
+    """A number, also where one of Slurm's variables gives it."""
+    name = (text or "").strip("$\0{}")
+    if name in ("SLURM_NNODES", "SLURM_JOB_NUM_NODES"):
+        return request.nodes
+    if name in ("SLURM_GPUS_ON_NODE", "SLURM_GPUS_PER_NODE"):
+        return request.gpus_per_node
+    return number(text)
+
+
 def step_options(words: list[str]) -> dict[str, str]:
-    """The options that follow `srun`, up to the first word that may be its program."""
+    return split_step(words)[0]
+
+
+def split_step(words: list[str]) -> tuple[dict[str, str], list[str]]:
+    """The options that follow `srun`, and the rest from the first word that may be its program."""
     options = {}
     expects_value = False
     for i, word in enumerate(words[1:], 1):
@@ -54,17 +75,19 @@ def step_options(words: list[str]) -> dict[str, str]:
         if word.startswith("--"):
             name, equals, value = word[2:].partition("=")
             options[_SAME_AS.get(name, name)] = value if equals else following
-            expects_value = not equals
+            expects_value = not equals and word not in _SRUN_FLAGS
         elif word.startswith("-"):
             options[_SRUN_SHORT.get(word[1:2], word[:2])] = word[2:] or following
-            expects_value = len(word) == 2
+            expects_value = len(word) == 2 and word not in _SRUN_FLAGS
         elif word.startswith("$") and not expects_value:
+            if _WRAPPER.fullmatch(word.rpartition("/")[2]):
+                return options, words[i:]
             options["unknown"] = word
         elif not expects_value or _WRAPPER.fullmatch(word) or word == "torchrun":
-            break
+            return options, words[i:]
         else:
             expects_value = False
-    return options
+    return options, []
 
 
 def find_launch(call: Call) -> Launch | None:
@@ -79,7 +102,7 @@ def find_launch(call: Call) -> Launch | None:
             rest = words[i + 2 :]
         else:
             continue
-        options, complete = _launcher_options(rest)
+        options, complete = launcher_options(rest)
         step = step_options(words[words.index("srun") : i]) if "srun" in words[:i] else None
         if step is None and program == "srun":
             step = step_options(words[:i])
@@ -88,7 +111,7 @@ def find_launch(call: Call) -> Launch | None:
     return None
 
 
-def _launcher_options(words: list[str]) -> tuple[dict[str, str], bool]:
+def launcher_options(words: list[str]) -> tuple[dict[str, str], bool]:
     """The launcher's options. They end at the training program, which may use the same names."""
     options = {}
     complete = True

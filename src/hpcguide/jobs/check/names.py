@@ -69,7 +69,7 @@ def _of_another_cluster(cluster: Profile, kind: Kind, name: str) -> Doubt | None
     name = _series(name) if kind == "nodes" else name
     if name in _own_names(cluster, kind):
         return None
-    for other in _built_in():
+    for other in built_in():
         if other.scheduler == cluster.scheduler and name in _own_names(other, kind):
             # Features are words for hardware, which two clusters may share. And only the built-in
             # lists were made with each other in view: anyone's cluster may have a `long`.
@@ -93,5 +93,5 @@ def _without_numbers(name: str) -> str:
 
 
 @functools.cache
-def _built_in() -> list[Profile]:
+def built_in() -> list[Profile]:
     return [load_profile(name) for name in cluster_names()]

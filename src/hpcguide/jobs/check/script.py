@@ -6,16 +6,34 @@ from collections.abc import Mapping
 from typing import TYPE_CHECKING
 
 from hpcguide.jobs.check import source
+from hpcguide.jobs.check.batch_shell import check_batch_shell
 from hpcguide.jobs.check.commands import Program, follow
-from hpcguide.jobs.check.launch import check_arguments, check_launches
+from hpcguide.jobs.check.continuations import check_continuations
+from hpcguide.jobs.check.deepspeed import check_deepspeed
+from hpcguide.jobs.check.hardware import check_containers, check_gpu_request, check_idle_nodes
+from hpcguide.jobs.check.launch import (
+    check_arguments,
+    check_launches,
+    check_master,
+    check_old_launcher,
+)
 from hpcguide.jobs.check.report import Findings, Report, Request
-from hpcguide.jobs.check.shell import skim
+from hpcguide.jobs.check.runs import Run, find_runs
+from hpcguide.jobs.check.shell import Body, skim
+from hpcguide.jobs.check.slurm.inherited import check_inherited_options
+from hpcguide.jobs.check.slurm.lightning import check_lightning
 from hpcguide.jobs.check.slurm.steps import check_binding, check_steps
 from hpcguide.jobs.check.slurm.submission import Context, submit
 from hpcguide.jobs.check.variables import check_variables
 
 if TYPE_CHECKING:
     from hpcguide.clusters import Profile
+
+# With one of these, a job may have GPUs that `Request` does not count.
+_MAY_GIVE_GPUS = {
+    "constraint", "exclusive", "gpus", "gpus-per-node", "gpus-per-socket", "gpus-per-task", "gres",
+    "tres-per-task",
+}  # fmt: skip
 
 
 def check_script(
@@ -59,8 +77,11 @@ def _check_pbs(text: str, cluster: "Profile | None", findings: Findings) -> Requ
     program = follow(skimmed.commands)
     request = submission.submit(text, cluster, skimmed.data_lines, findings)
     body.check_body(plain, program, request, findings)
-    check_arguments(program, findings)
-    check_variables(plain, program, request, findings)
+    runs = find_runs(program)
+    _check_commands(plain, skimmed, program, runs, request, cluster, findings)
+    # Many PBS sites give whole nodes, with their GPUs, to a job that names none.
+    if cluster and not findings.refused_lines():
+        check_gpu_request(runs, request, "ngpus", "Add :ngpus=1 to -l select.", findings)
     return request
 
 
@@ -82,12 +103,45 @@ def _check_slurm(
     # In a heterogeneous job we cannot tell which part runs a command, so assume no request.
     request = Request() if submission.heterogeneous else submission.request
     check_launches(program, request, findings)
+    runs = find_runs(program)
+    _check_commands(text, body, program, runs, request, cluster, findings)
+    if not submission.heterogeneous:
+        settings = submission.settings
+        check_steps(program, settings, request, context.release, findings)
+        check_binding(lines, program, request, findings)
+        check_inherited_options(text, runs, settings, context, findings)
+        check_lightning(text, runs, settings, request, findings)
+        if not _MAY_GIVE_GPUS & {*settings.arguments, *settings.invalid}:
+            fix = "Add #SBATCH --gpus-per-node=1."
+            check_gpu_request(runs, request, "--gpus-per-node", fix, findings)
+    return submission.request
+
+
+def _check_commands(
+    text: str,
+    body: Body,
+    program: Program,
+    runs: list[Run],
+    request: Request,
+    cluster: "Profile | None",
+    findings: Findings,
+) -> None:
+    """The rules that hold under either scheduler."""
     check_arguments(program, findings)
     check_variables(text, program, request, findings)
-    if not submission.heterogeneous:
-        check_steps(program, submission.settings, request, context.release, findings)
-        check_binding(lines, program, request, findings)
-    return submission.request
+    check_continuations(text, body, findings)
+    check_batch_shell(text, program, runs, findings)
+    check_old_launcher(text, program, findings)
+    check_master(program, findings)
+    check_deepspeed(runs, request, findings)
+    check_idle_nodes(runs, request, findings)
+    check_containers(text, runs, request, findings)
+    if cluster:
+        from hpcguide.jobs.check.downloads import check_downloads
+        from hpcguide.jobs.check.paths import check_paths
+
+        check_downloads(text, runs, cluster, findings)
+        check_paths(text, program, runs, cluster, findings)
 
 
 def _folders_made(program: Program) -> set[str]:

@@ -10,7 +10,7 @@ from typing import NamedTuple
 # Stands for a `$` that quoting keeps from this shell. No script holds a NUL.
 DEFERRED = "\0"
 _CODE = re.compile(
-    r"""[^\s\\'"`$#;&|()<]+|[^\S\n]+|\\.|\$?'|\$?\(\(?|\$\{|<<<|[<>]&|&&|\|\||"""
+    r"""[^\s\\'"`$#;&|()<]+|[^\S\n]+|\\.|\$?'|\$?\(\(?|\$\{|<<<|[<>]&|&[&>]|\|[|&]|"""
     r"""<<(?P<tabs>-?)[ \t]*\\?['"]?(?P<end>[\w.!-]+)['"]?|.""",
     re.DOTALL | re.ASCII,
 )
@@ -18,7 +18,7 @@ _QUOTED = re.compile(r"""[^\\"`$}]+|\\.|\$\(\(?|\$\{|.""", re.DOTALL)
 _SINGLE = {"'": re.compile(r"[^']*'?"), "$'": re.compile(r"(?:[^'\\]|\\.)*'?", re.DOTALL)}
 _PLAIN_LINE = re.compile(r"""(?:[ \t]*(?:#.*)?\n){1,999}|([^\n\\'"#;&|()<{]*)\n""")
 _WORD = re.compile(r"\S+", re.ASCII)
-_SEPARATORS = {"\n", ";", "&", "|", "&&", "||", "(", ")"}
+SEPARATORS = {"\n", ";", "&", "|", "|&", "&&", "||", "(", ")"}
 _OPENS = {"if", "for", "while", "until", "case", "{"}
 _CLOSES = {"fi", "done", "esac", "}"}
 _KEYWORDS = {*_OPENS, *_CLOSES, "then", "do", "else", "elif", "!"}
@@ -135,11 +135,11 @@ class _Skimmer:
         elif nested and token == ")":
             self._open.pop()
             self._add(token)
-        elif nested or not (token in _SEPARATORS or token[0] in " \t\r\v\f"):
+        elif nested or not (token in SEPARATORS or token[0] in " \t\r\v\f"):
             self._enter(token)
         elif token == "&" and self._pieces and self._pieces[-1].endswith(">"):
             self._add(token)
-        elif token in _SEPARATORS:
+        elif token in SEPARATORS:
             self._end_command(token)
         else:
             self._end_word(self._line)
@@ -177,6 +177,8 @@ class _Skimmer:
             self._conditional = separator == "||" or (
                 separator == "&&" and (tests or self._conditional)
             )
+        elif separator == "&" and self._body.commands:  # After `done`, `}` or `)`.
+            self._body.commands[-1] = self._body.commands[-1]._replace(background=True)
         self._words = []
 
     def _skip_documents(self) -> None:

@@ -47,6 +47,7 @@ _GUESSES = {
 _BY_WORDS = {frozenset(name.split("_")): name for name in _SETTINGS}
 # Real variables of other programs, such as RCCL_DEBUG, that look like typos of those above.
 _LOOKALIKES = re.compile(r"[A-MO-Z]CCL_|[A-Z]{3}_NUM_THREADS|M[A-Z]{3}_")
+EXPORTS_ALL = re.compile(r"\bset +(-[a-z]{0,8}a|-o allexport)")
 _ADDRESS = re.compile(r"[0-9]+(\.[0-9]+){3}")
 _DEVICE_LIST_AS_TEXT = re.compile(r"\$\{(#CUDA_VISIBLE_DEVICES\}|CUDA_VISIBLE_DEVICES: ?[0-9$])")
 
@@ -54,7 +55,7 @@ _DEVICE_LIST_AS_TEXT = re.compile(r"\$\{(#CUDA_VISIBLE_DEVICES\}|CUDA_VISIBLE_DE
 def check_variables(text: str, program: Program, request: Request, findings: Findings) -> None:
     mentions = Counter(re.findall(r"\w+", text, re.ASCII))
     assignments = Counter(assignment.name for assignment in program.assignments)
-    exports_all = re.search(r"\bset +(-[a-z]{0,8}a|-o allexport)", text)
+    exports_all = EXPORTS_ALL.search(text)
     for assignment in program.assignments:
         name, line = assignment.name, assignment.line
         own_use = mentions[name] > assignments[name]

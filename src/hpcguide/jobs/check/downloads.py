@@ -1,0 +1,45 @@
+"""Commands that need the internet, on a cluster whose compute nodes have none."""
+
+import re
+
+from hpcguide.clusters import Profile
+from hpcguide.jobs.check.report import Findings
+from hpcguide.jobs.check.runs import Run
+
+# A name with no dot, or a number, may be a server inside the cluster.
+_URL = r"(https?|ftp)://[\w-]+(\.[\w-]+)*\.[a-z]{2,}\b"
+_PIP = r"(uv |python[0-9.]* -m )?pip3? (install|download)\b"
+_DOWNLOADS = re.compile(
+    rf"(wget|curl|aria2c) .*{_URL}|git clone .*({_URL}|git@)|{_PIP}.*{_URL}"
+    r"|(hf|huggingface-cli) download|kaggle \w+ download|gdown "
+    r"|(apptainer|singularity) (pull|build) .*(docker|oras|library)://"
+)
+_FROM_AN_INDEX = re.compile(
+    rf"{_PIP} (?!(-e )?[./~$]|.*\.whl)|uv (sync|add)\b|(conda|(micro)?mamba) (env )?(create|install)"
+)
+_STAYS_LOCAL = re.compile(r" --(no-index|offline|find-links)")
+_ANOTHER_WAY = re.compile(r"^[^#\n]*(proxy|(PIP_NO_INDEX|UV_OFFLINE)=)", re.I | re.MULTILINE)
+
+
+def check_downloads(text: str, runs: list[Run], cluster: Profile, findings: Findings) -> None:
+    internet = cluster.internet
+    if not internet or internet.on_compute_nodes or not internet.knows("on_compute_nodes"):
+        return
+    if _ANOTHER_WAY.search(text):
+        return
+    for run in runs:
+        command = " ".join([run.program, *run.words[1:]])
+        # In a branch, it most often runs only if the files are not there yet.
+        if not run.certain or _STAYS_LOCAL.search(command):
+            continue
+        # The site's own wheels serve pip with no network, and uv may find all in its cache.
+        by_index = (
+            not cluster.software.wheelhouse or "conda" in run.program or "mamba" in run.program
+        )
+        if _DOWNLOADS.match(command) or (by_index and _FROM_AN_INDEX.match(command)):
+            findings.add(
+                "offline-download",
+                run.line,
+                f"this needs the internet, which {cluster.name}'s compute nodes cannot reach",
+                "Run it on a login node before you submit, and let the job read the files.",
+            )
