@@ -17,6 +17,8 @@ _OWN_FOLDER = re.compile(
 )
 _ONLY_PRINTS = {"echo", "printf", "date"}
 _ENDS_AT_ONCE = {*_ONLY_PRINTS, "deactivate", "disown", "exit", "jobs", "tee", "true"}
+# A loop may poll for the end, and a trap may wait for it.
+_MAY_WAIT = re.compile(r"^[ \t]*(until |while (?!.*\bread )|trap .*wait)", re.MULTILINE)
 # A job has these from its start, so they stay exported when a script sets them.
 _ALREADY_EXPORTED = re.compile(r"\w*PATH|HOME|USER|TMPDIR|SCRATCH|PROJECT|(SLURM|PBS|CUDA)_\w+")
 
@@ -64,18 +66,23 @@ def _report_conda(run: Run, findings: Findings) -> None:
 def _check_own_folder(text: str, program: Program, findings: Findings) -> None:
     if not re.search(r"\$\{?(0|BASH_SOURCE)", text):
         return
-    # A script that submits itself, or asks whether it is in a job, also runs from its own folder.
+    # A script that submits jobs is most often run by hand, from its own folder.
     if any(call.program in ("sbatch", "qsub") for call in program.calls):
         return
-    for call in program.calls:
-        words = " ".join(call.words)
-        if not call.command.certain or call.program in (*_ONLY_PRINTS, "[", "[[", "test"):
-            continue
+    uses = [
+        (each.line, each.value) for each in program.assignments if each.certain and each.passed_on
+    ]
+    uses += [
+        (call.command.line, " ".join(call.words))
+        for call in program.calls
+        if call.command.certain and call.program not in (*_ONLY_PRINTS, "[", "[[", "test")
+    ]
+    for line, words in sorted(uses):
         # In ${NAME:-...}, it is only a fallback.
         if (folder := _OWN_FOLDER.search(words)) and ":-" not in words[: folder.start()]:
             findings.add(
                 "script-folder",
-                call.command.line,
+                line,
                 "the job runs a copy of this script from the scheduler's spool folder, so a path "
                 "made from $0 or $BASH_SOURCE leads to none of your files",
                 "Start from $SLURM_SUBMIT_DIR, or $PBS_O_WORKDIR under PBS.",
@@ -86,10 +93,7 @@ def _check_own_folder(text: str, program: Program, findings: Findings) -> None:
 def _check_background(text: str, runs: list[Run], findings: Findings) -> None:
     for run in reversed(runs):
         if run.background:
-            # A loop may poll for the end, and a trap may wait for it.
-            if not re.search(
-                r"^[ \t]*(until |while (?!.*\bread )|trap .*wait)", text, re.MULTILINE
-            ):
+            if not _MAY_WAIT.search(text):
                 message = "the script ends while this runs in the background, and so kills it"
                 fix = "Put `wait` at the end of the script."
                 findings.add("background-without-wait", run.line, message, fix)

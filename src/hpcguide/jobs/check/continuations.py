@@ -35,14 +35,16 @@ def check_continuations(text: str, body: Body, findings: Findings) -> None:
 
 
 def _lines_of_words(body: Body) -> Iterator[tuple[list[tuple[str, int]], str]]:
-    """Each command's words with their lines, and what ends it. An array's items are left out."""
+    """Each command's words with their lines, and what ends it. Arrays and tests are left out."""
     words: list[tuple[str, int]] = []
-    in_array = False
+    in_array = in_test = False
     for (before, _), (token, line) in pairwise([("", 0), *body.tokens]):
         if token not in SEPARATORS:
             words.append((token, line))
             continue
-        if words and not in_array:
+        if words and not (in_array or in_test):
             yield words, token
+        marks = [word for word, _ in words if word in ("[[", "]]")]
+        in_test = marks[-1] == "[[" if marks else in_test
         words = []
         in_array = token != ")" and (in_array or (token == "(" and before.endswith("=")))

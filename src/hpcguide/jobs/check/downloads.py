@@ -12,11 +12,10 @@ _PIP = r"(uv |python[0-9.]* -m )?pip3? (install|download)\b"
 _DOWNLOADS = re.compile(
     rf"(wget|curl|aria2c) .*{_URL}|git clone .*({_URL}|git@)|{_PIP}.*{_URL}"
     r"|(hf|huggingface-cli) download|kaggle \w+ download|gdown "
+    r"|(conda|(micro)?mamba) (env )?(create|install)"
     r"|(apptainer|singularity) (pull|build) .*(docker|oras|library)://"
 )
-_FROM_AN_INDEX = re.compile(
-    rf"{_PIP} (?!(-e )?[./~$]|.*\.whl)|uv (sync|add)\b|(conda|(micro)?mamba) (env )?(create|install)"
-)
+_FROM_PYPI = re.compile(rf"{_PIP} (?!(-e )?[./~$]|.*\.whl)")
 _STAYS_LOCAL = re.compile(r" --(no-index|offline|find-links)")
 _ANOTHER_WAY = re.compile(r"^[^#\n]*(proxy|(PIP_NO_INDEX|UV_OFFLINE)=)", re.I | re.MULTILINE)
 
@@ -32,11 +31,9 @@ def check_downloads(text: str, runs: list[Run], cluster: Profile, findings: Find
         # In a branch, it most often runs only if the files are not there yet.
         if not run.certain or _STAYS_LOCAL.search(command):
             continue
-        # The site's own wheels serve pip with no network, and uv may find all in its cache.
-        by_index = (
-            not cluster.software.wheelhouse or "conda" in run.program or "mamba" in run.program
-        )
-        if _DOWNLOADS.match(command) or (by_index and _FROM_AN_INDEX.match(command)):
+        # A site's own wheels serve pip with no network.
+        from_pypi = not cluster.software.wheelhouse and _FROM_PYPI.match(command)
+        if from_pypi or _DOWNLOADS.match(command):
             findings.add(
                 "offline-download",
                 run.line,

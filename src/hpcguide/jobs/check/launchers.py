@@ -80,7 +80,7 @@ def split_step(words: list[str]) -> tuple[dict[str, str], list[str]]:
             options[_SRUN_SHORT.get(word[1:2], word[:2])] = word[2:] or following
             expects_value = len(word) == 2 and word not in _SRUN_FLAGS
         elif word.startswith("$") and not expects_value:
-            if _WRAPPER.fullmatch(word.rpartition("/")[2]):
+            if _WRAPPER.fullmatch(word.rpartition("/")[2]):  # As $VENV/bin/python.
                 return options, words[i:]
             options["unknown"] = word
         elif not expects_value or _WRAPPER.fullmatch(word) or word == "torchrun":

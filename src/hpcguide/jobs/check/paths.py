@@ -1,6 +1,7 @@
 """Paths that lie on another built-in cluster's file systems, and on none of this one's."""
 
 import re
+from collections.abc import Iterator
 
 from hpcguide.clusters import Profile, cluster_names
 from hpcguide.clusters.model import Storage
@@ -23,23 +24,10 @@ def check_paths(
 ) -> None:
     # A container has folders of its own, under any name.
     contained = any(run.in_container or run.program in (*CONTAINERS, "enroot") for run in runs)
-    directives = (_DIRECTIVE.match(line) for line in text.split("\n"))
-    texts = [
-        (n, each[0])
-        for n, each in enumerate(directives, 1)
-        if each and "--container" not in each[0]
-    ]
-    for call in program.calls:
-        if call.command.certain and call.program not in (*_TESTS, "echo", "printf"):
-            texts.append((call.command.line, " ".join(call.words)))
-    texts += [
-        (each.line, each.value) for each in program.assignments if each.certain and each.passed_on
-    ]
-    tested = " ".join(
-        word for call in program.calls if call.program in _TESTS for word in call.words
-    )
+    tests = (call for call in program.calls if call.program in _TESTS)
+    tested = " ".join(word for call in tests for word in call.words)
     seen = set()
-    for line, words in sorted(texts):
+    for line, words in sorted(_texts(text, program)):
         for path in _PATH.findall(words):
             folder = "/".join(path.split("/")[:3]) + "/"
             if folder in seen or folder.startswith(_EVERYWHERE):
@@ -55,6 +43,17 @@ def check_paths(
                     "known to have it",
                     f"Use a folder of {cluster.name}'s, such as {_shown(own, cluster)}.",
                 )
+
+
+def _texts(text: str, program: Program) -> Iterator[tuple[int, str]]:
+    """Directives, and what runs in any case. A branch may be there for the other cluster."""
+    for number, line in enumerate(text.split("\n"), 1):
+        if (directive := _DIRECTIVE.match(line)) and "--container" not in line:
+            yield number, directive[0]
+    yield from ((each.line, each.value) for each in program.assignments if each.certain)
+    for call in program.calls:
+        if call.command.certain and call.program not in (*_TESTS, "echo", "printf"):
+            yield call.command.line, " ".join(call.words)
 
 
 def _owner(folder: str, cluster: Profile, contained: bool) -> tuple[Profile, str] | None:

@@ -69,9 +69,16 @@ def _layers(run: Run, script: str) -> Iterator[Run]:
                 background=run.background or call.command.background,
             )
             yield from _layers(inner, call.script)
-    elif run.program in _PREFIXES or (run.program in _RUNNERS and {"run", "exec"} & {*words[1:4]}):
-        if start := next((i for i, w in enumerate(words) if i and _STARTED.fullmatch(w)), 0):
-            yield from _layers(_inside(run, words[start:]), script)
+    elif start := _start_of_wrapped(run):
+        yield from _layers(_inside(run, words[start:]), script)
+
+
+def _start_of_wrapped(run: Run) -> int:
+    """Where the words of the program that a wrapper starts begin, or 0."""
+    runs_another = run.program in _RUNNERS and {"run", "exec"} & {*run.words[1:4]}
+    if not (runs_another or run.program in _PREFIXES):
+        return 0
+    return next((i for i, word in enumerate(run.words) if i and _STARTED.fullmatch(word)), 0)
 
 
 def _inside(run: Run, words: list[str]) -> Run:
