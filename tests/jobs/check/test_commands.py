@@ -77,6 +77,7 @@ QUIET = [
     "export R=0\nsrun bash -c 'R=1; t $R'",
     "srun bash -lc 'conda activate a; t'",
     "srun --export=A --container-image=a.sqsh python t.py",
+    "-G 1\nsingularity exec a.sif bash <<E > log\npython t.py\nE",
     "-G 1\napptainer exec $OPTIONS a.sif python t.py",
     "-G 1\napptainer exec a.sif python prepare.py\napptainer exec --nv a.sif python t.py",
     "-N 1 -G 4\naccelerate launch --num_processes 3 t.py",
@@ -119,7 +120,7 @@ def test_a_broken_continuation_is_reported_where_it_breaks(check):
 @pytest.mark.parametrize(
     ("select", "command", "rule"),
     [
-        ("2", "python t.py", "idle-nodes"),
+        ("2 -l place=scatter", "python t.py", "idle-nodes"),
         ("1", "python t.py --device cuda", "no-gpu-requested"),
         ("1:ngpus=1", "singularity exec a.sif python t.py", "container-without-gpu"),
         ("1", "MASTER_ADDR=$PBS_O_HOST python t.py", "rendezvous"),

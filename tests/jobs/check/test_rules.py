@@ -202,7 +202,7 @@ GOOD = [
     f"-N 2\nsrun torchrun --nnodes=2 --node-rank=$SLURM_NODEID {C10D} t.py",
     f"-N 2\nsrun bash -c 'torchrun {STATIC} --node-rank=\"$SLURM_NODEID\" t.py'",
     f'-N 2\nRUN="torchrun {STATIC} --node_rank \\$SLURM_PROCID"\nsrun bash -c "$RUN t.py"',
-    f"-N 2\nfor i in 0 1; do srun -N1 -r$i torchrun {STATIC} --node-rank=$i t.py & done",
+    f"-N 2\nfor i in 0 1; do srun -N1 -r$i torchrun {STATIC} --node-rank=$i t.py & done; wait",
     f"-N 2\nrun() {{\n  torchrun --nnodes=2 {C10D} t.py\n}}\nexport -f run\nsrun bash -c run",
     "-N 2 --gres=gpu:4\necho torchrun --nproc-per-node=9\n# torchrun\npip install torchrun",
     "--gres=gpu:4\ntorchrun --standalone --nproc-per-node=gpu t.py --nnodes 3",

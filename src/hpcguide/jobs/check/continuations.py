@@ -9,6 +9,7 @@ from hpcguide.jobs.check.shell import SEPARATORS, Body
 from hpcguide.jobs.check.spelling import quoted
 
 _SPACE_AFTER = re.compile(r"(?<!\\)\\[ \t]+(#|$)")
+_CONTINUED_DIRECTIVE = re.compile(r"#(SBATCH|PBS).*\\$")
 _OPTION = re.compile(r"--?[A-Za-z][^)]*")
 
 
@@ -27,7 +28,8 @@ def check_continuations(text: str, body: Body, findings: Findings) -> None:
             reported = True
         elif not _OPTION.fullmatch(first) or end in (")", "|"):  # Those end a pattern of `case`.
             reported = False
-        elif not reported:
+        # A directive that ends in a backslash has a rule of its own.
+        elif not reported and not _CONTINUED_DIRECTIVE.match(lines[start - 2]):
             message = f"{quoted(first)} runs as a command, because the one above it has ended"
             fix = "End each line above with a backslash, with no comment or empty line between."
             findings.add("broken-continuation", start, message, fix)

@@ -1,7 +1,6 @@
 """Nodes and GPUs that a job holds and cannot use, or uses and does not hold."""
 
 import re
-from itertools import pairwise
 
 from hpcguide.jobs.check.report import Findings, Request
 from hpcguide.jobs.check.runs import CONTAINERS, PYTHON, Run
@@ -15,6 +14,7 @@ _SPREADS = re.compile(
 )
 # Images for AMD's GPUs bring their own libraries, and need no option.
 _GPU_BY_OTHER_MEANS = re.compile(r"(APPTAINER|SINGULARITY)_NV|--nv|rocm|rocr|rccl|lumi", re.I)
+_TAKES_VALUE = ("-B", "--bind", "--env", "--env-file", "-H", "--home", "--overlay", "--pwd")
 _WANTS_GPU = re.compile(
     r"(?<= )((--)?([a-z_]{1,20}\.)?(device|accelerator)[= ](cuda(:[0-9]+)?|gpu)|--nv)(?!\S)"
 )
@@ -61,23 +61,26 @@ def check_containers(text: str, runs: list[Run], request: Request, findings: Fin
     for run in runs:
         if run.program not in CONTAINERS or not {"exec", "run"} & {*run.words[1:4]}:
             continue
-        if not _may_hide_options(run.words):
+        # A bare shell's work is not seen, and sites that teach that form add the option.
+        bare_shell = re.search(r" (/bin/)?bash( [0-9]?>|$)", " ".join(run.words))
+        if not bare_shell and not _may_hide_options(run.words):
             findings.add(
                 "container-without-gpu",
                 run.line,
-                "without --nv, the container lacks the node's GPU driver and finds no GPU",
+                "without --nv, the container lacks the node's GPU driver, unless the site adds it",
                 f"Write {run.program} {'exec' if 'exec' in run.words[1:4] else 'run'} --nv.",
             )
 
 
 def _may_hide_options(words: list[str]) -> bool:
     """Whether options may come from a variable before the image, or from a running instance."""
-    for word, following in pairwise(words):
+    for before, word, following in zip(words, words[1:], words[2:], strict=False):
         if word.startswith("instance://"):
             return True
         if word.endswith((".sif", ".simg", ".img")) or word.startswith("docker://"):
             return False
-        if re.fullmatch(r"\$\{?\w+(\[@\])?\}?", word) and not PYTHON.fullmatch(following):
+        is_value = before in _TAKES_VALUE or PYTHON.fullmatch(following)
+        if re.fullmatch(r"\$\{?\w+(\[@\])?\}?", word) and not is_value:
             return True
     return False
 
