@@ -77,6 +77,7 @@ PIECES = [
     *(f"\n#SBATCH --{name}=" for name in OPTIONS),
     *("\n#SBATCH ", "\n#PBS -l ", "hetjob", "gpu:", "\nsrun ", "torchrun ", "--nnodes=2 ", "<<E"),
     *("9" * 5000, "cn-a", "\nexport CUDA_VISIBLE_DEVICES="),
+    *("bash -c ", "deepspeed ", "apptainer exec ", "--export=", " trainer.devices=", "/dss/a/"),
 ]
 
 

@@ -184,8 +184,10 @@ def check_old_launcher(text: str, program: Program, findings: Findings) -> None:
             )
 
 
-def check_master(program: Program, findings: Findings) -> None:
+def check_master(text: str, program: Program, findings: Findings) -> None:
     """Find a meeting point on the machine that the job was submitted from."""
+    if "_HOST" not in text:
+        return
     launches = [launch for call in program.calls if (launch := find_launch(call))]
     addresses = [
         (launch.options.get(name, ""), launch.call.command.line)

@@ -132,7 +132,7 @@ def _check_commands(
     check_continuations(text, body, findings)
     check_batch_shell(text, program, runs, findings)
     check_old_launcher(text, program, findings)
-    check_master(program, findings)
+    check_master(text, program, findings)
     check_deepspeed(runs, request, findings)
     check_idle_nodes(runs, request, findings)
     check_containers(text, runs, request, findings)
