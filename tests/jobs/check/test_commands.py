@@ -108,6 +108,11 @@ def test_lookalikes_are_quiet(check, script):
     assert rules(check(script)) == []
 
 
+def test_redirecting_both_streams_is_no_background(check):
+    assert rules(check("-G 1 -N 1\ntorchrun t.py &> log")) == []
+    assert rules(check("-G 2 -N 1\ntorchrun t.py &> log")) == ["launcher-layout"]
+
+
 def test_a_login_shell_may_load_conda():
     assert check_script("#!/bin/bash -l\nconda activate a\n").findings == ()
 
@@ -122,6 +127,7 @@ def test_a_broken_continuation_is_reported_where_it_breaks(check):
     [
         ("2 -l place=scatter", "python t.py", "idle-nodes"),
         ("1", "python t.py --device cuda", "no-gpu-requested"),
+        ("1:ngpus=1", "python t.py --device cuda", None),
         ("1:ngpus=1", "singularity exec a.sif python t.py", "container-without-gpu"),
         ("1", "MASTER_ADDR=$PBS_O_HOST python t.py", "rendezvous"),
         ("1", "python t.py &", "background-without-wait"),
@@ -130,7 +136,7 @@ def test_a_broken_continuation_is_reported_where_it_breaks(check):
 )
 def test_under_pbs(select, command, rule):
     script = f"#!/bin/bash\n#PBS -P a -l select={select} -l walltime=1:00:00\ncd a\n{command}\n"
-    assert rules(check_script(script, load_profile("nscc"))) == [rule]
+    assert rules(check_script(script, load_profile("nscc"))) == ([rule] if rule else [])
 
 
 @pytest.mark.parametrize(
