@@ -47,9 +47,9 @@ class Log:
         # The last pieces are searched whatever they hold, so all of a short log is.
         last: deque[tuple[int, bytes]] = deque()
         passed = b""
-        for piece, count in self._pieces():
+        for piece in self._pieces():
             last.append((self.length + 1, piece))
-            self.length += count
+            self.length += piece.count(b"\n")
             if len(last) <= _LAST_PIECES:
                 continue
             number, oldest = last.popleft()
@@ -61,18 +61,18 @@ class Log:
             yield from self._suspects(number, piece, passed)
             passed = b""
 
-    def _pieces(self) -> Iterator[tuple[bytes, int]]:
-        """Whole lines, as a terminal would leave them, and how many."""
+    def _pieces(self) -> Iterator[bytes]:
+        """Whole lines, as a terminal would leave them."""
         first = True
         while piece := self._stream.read(_PIECE_BYTES):
             if first and piece.startswith(_GZIP):
                 raise InputError("it is compressed. Unpack it, as in `zcat FILE | hpcguide why -`.")
             first = False
-            lines = io.BytesIO(piece + self._stream.readline(_PIECE_BYTES // 8)).readlines()
-            count = len(lines) - (not lines[-1].endswith(b"\n"))
+            piece += self._stream.readline(_PIECE_BYTES // 8)
             if b"\r" in piece:  # A progress bar draws over itself.
-                lines = [line[line.rstrip(b"\r\n\0").rfind(b"\r") + 1 :] for line in lines]
-            yield b"".join(lines), count
+                lines = io.BytesIO(piece)
+                piece = b"".join(line[line.rstrip(b"\r\n\0").rfind(b"\r") + 1 :] for line in lines)
+            yield piece
 
     def _has_news(self, number: int, piece: bytes) -> bool:
         if self._searched_bytes > _MOST_SEARCHED_BYTES or self._suspect_lines > _MOST_SUSPECT_LINES:
