@@ -7,6 +7,7 @@ from typing import NamedTuple
 from hpcguide.pages.unwatchable import fingerprint
 
 WATCHER = Path(__file__).with_name("watch.sh")
+_BY_SIGNAL = 128
 
 
 class Note(NamedTuple):
@@ -27,6 +28,11 @@ class Note(NamedTuple):
     kind: str
     status: int
     text: str
+
+    @property
+    def is_a_signals_doing(self) -> bool:
+        """`wait` gives -1 if the signal reached bash just as it collected that command."""
+        return self.status >= _BY_SIGNAL or self.status == -1
 
 
 class NoteReader:

@@ -14,8 +14,6 @@ from hpcguide.pages.programs import is_submitted, name_of, program_kind, python_
 from hpcguide.pages.routes import Route
 from hpcguide.verify.stage import Stage
 
-_BY_SIGNAL = 128
-
 
 class Ledger:
     """A batch job runs beside later blocks, so what it does is booked to its submitter."""
@@ -77,7 +75,7 @@ class Ledger:
                 raise self._failure(job, f"job {job.id} ended {job.state}, not {block.ends}.")
             # A job that the page ends early passes the signal on to its commands.
             notes = [n for n in self._notes if n.job == job.id]
-            notes = [n for n in notes if block.ends == "COMPLETED" or n.status < _BY_SIGNAL]
+            notes = [n for n in notes if block.ends == "COMPLETED" or not n.is_a_signals_doing]
             failure = hidden_failure(notes, self._route.pipelines)
             if failure and block.ends != "FAILED":
                 raise self._failure(job, f"job {job.id} ended {job.state}, but it {failure}.")
