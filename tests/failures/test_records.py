@@ -56,7 +56,7 @@ class Site:
         self.command("qstat", f"Job Id: 41.pbs\n    Job_Name = fit\n{''.join(lines)}\n")
 
     def why(self, *arguments):
-        environ = {"PATH": str(self.folder), "SLURM_JOB_ID": "50", "COLUMNS": "500"}
+        environ = {"PATH": str(self.folder), "SLURM_JOB_ID": "50"}
         return CliRunner().invoke(main, ["why", *arguments], env=environ, catch_exceptions=False)
 
     def data(self, *arguments):
@@ -64,6 +64,11 @@ class Site:
 
     def causes(self):
         return [cause["id"] for cause in self.data("41")["causes"]]
+
+
+def unwrapped(text):
+    """Where a line breaks depends on the terminal, and on the length of a path in it."""
+    return " ".join(text.split())
 
 
 @pytest.fixture
@@ -101,7 +106,7 @@ def test_a_failure_with_no_known_cause_says_so(here):
     here.accounted({"State": "FAILED", "ExitCode": "3:0"})
     (here.folder / "slurm-41.out").write_text(HARMLESS)
     result = here.why("41")
-    assert (result.exit_code, "The cause is not known" in result.stdout) == (1, True)
+    assert (result.exit_code, "The cause is not known" in unwrapped(result.stdout)) == (1, True)
 
 
 def test_an_old_sacct_leaves_the_log_to_be_found_by_its_name(here):
@@ -133,15 +138,15 @@ def test_a_job_that_succeeded_is_not_blamed_for_what_it_survived(here, log):
     (here.folder / "slurm-41.out").write_text(log)
     result = here.why("41")
     assert (result.exit_code, "--time=02:40:00" in result.stdout) == (0, True)
-    assert ("went on after line 4" in result.stdout) == log.startswith(OWN_FAULT)
+    assert ("went on after line 4" in unwrapped(result.stdout)) == log.startswith(OWN_FAULT)
 
 
 def test_a_log_that_a_later_job_wrote_over_is_not_blamed(here):
     here.accounted({"StdOut": "train.log"})
     (here.folder / "train.log").write_text(OWN_FAULT)
-    assert "was written after this job" in here.why("41").stdout
+    assert "was written after this job" in unwrapped(here.why("41").stdout)
     os.utime(here.folder / "train.log", (0, 0))
-    assert "`set -e` would have stopped it" in here.why("41").stdout
+    assert "`set -e` would have stopped it" in unwrapped(here.why("41").stdout)
 
 
 @pytest.mark.parametrize(("state", "first"), [("COMPLETED", []), ("PREEMPTED", ["preempted"])])
@@ -163,7 +168,7 @@ def test_the_record_says_whether_a_preemption_ended_the_job(here, state, first):
 def test_an_idle_gpu(here, samples, causes, said):
     here.accounted({})
     (here.folder / "gpu-41.csv").write_text(samples)
-    assert (here.causes(), said in here.why("41").stdout) == (causes, True)
+    assert (here.causes(), said in unwrapped(here.why("41").stdout)) == (causes, True)
 
 
 @pytest.mark.parametrize(
@@ -186,7 +191,7 @@ def test_a_waiting_job_where_sacct_is_forbidden(here, reason, said, status):
     here.pending(reason)
     here.command("squeue", "40 RUNNING\n")
     result = here.why("41")
-    assert (result.exit_code, said in result.stdout) == (status, True), result.stdout
+    assert (result.exit_code, said in unwrapped(result.stdout)) == (status, True), result.stdout
 
 
 def test_a_job_that_is_over_a_users_cap_by_itself_never_starts(here):
@@ -238,4 +243,4 @@ def test_pbs_with_a_folded_path_and_an_older_status_for_the_walltime(here):
 def test_what_pbs_says(here, fields, said, status):
     here.qstat(**{"job_state": "Q"} | fields)
     result = here.why("41")
-    assert (result.exit_code, said in result.stdout) == (status, True), result.stdout
+    assert (result.exit_code, said in unwrapped(result.stdout)) == (status, True), result.stdout
