@@ -87,7 +87,8 @@ def test_on_slurm(lab_of):
 def test_a_job_that_slurm_accepts_and_never_starts(lab_of):
     work = with_the_command(lab_of("lrz"))
     job = submitted(work, f"--partition={work.profile.default_partition}", "true")
-    data = answer(work, job, until=lambda data: data["job"]["reason"] != "None")
+    # In a full partition, Slurm also says None and Resources between its checks of the QOS.
+    data = answer(work, job, until=lambda data: data["job"]["reason"] not in ("None", "Resources"))
     assert (data["job"]["reason"], first(data)) == ("QOSMinGRES", ["never-starts"])
 
 
