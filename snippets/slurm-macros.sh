@@ -5,15 +5,16 @@
 unalias gpu_node wsq wn sc scexcept 2> /dev/null || true
 
 # A shell on a GPU node, for three hours. Further options go to salloc.
-# The TYPE `any` names none, for a site where the partition chooses it.
+# With `any` for TYPE or MEM it names none, for a site that chooses those itself.
 function gpu_node {
-  if [[ $# -lt 4 || ! $2 =~ ^[1-9][0-9]*$ || ! $3 =~ ^[1-9][0-9]*$ || ! $4 =~ ^[0-9]+[MGT]$ ]]; then
+  if [[ $# -lt 4 || ! $2 =~ ^[1-9][0-9]*$ || ! $3 =~ ^[1-9][0-9]*$ || ! $4 =~ ^([0-9]+[MGT]|any)$ ]]; then
     echo "Usage: gpu_node TYPE GPUS CPUS MEM [OPTION ...], with a unit in MEM, as in 32G" >&2
     return 2
   fi
-  local gpus="gpu:${1}:${2}"
-  if [[ $1 == any ]]; then gpus="gpu:${2}"; fi
-  salloc --time=03:00:00 --nodes=1 --gres="$gpus" --cpus-per-task="$3" --mem="$4" "${@:5}"
+  local gpus="${1}:${2}" memory=(--mem="$4")
+  if [[ $1 == any ]]; then gpus=$2; fi
+  if [[ $4 == any ]]; then memory=(); fi
+  salloc --time=03:00:00 --nodes=1 --gres=gpu:"$gpus" --cpus-per-task="$3" "${memory[@]}" "${@:5}"
 }
 
 # Your jobs. If the site has an sq, or you do, that one stays.

@@ -6,6 +6,7 @@ const ENVIRONMENTS = {
   ".venv": "The .venv that you built",
   container: "The image that you built",
   auto: "The first job sets it up",
+  uv: "You set it up with uv sync",
 };
 const WORDS = { cluster: "The cluster", template: "The template", gpu: "The GPU type", env: "The Python" };
 

@@ -83,7 +83,8 @@ def _load(cluster: str) -> "Profile":
 
 def _submit_dir(profile: "Profile | None") -> str | None:
     """The current folder, on the cluster itself. A laptop's says nothing of where sbatch runs."""
-    if profile is None or profile.rules.no_submit_from_home is None or not hasattr(os, "uname"):
+    matters = profile and (profile.rules.no_submit_from_home or profile.read_only_roots)
+    if not (profile and matters and hasattr(os, "uname")):
         return None
     from hpcguide.clusters.hosts import expand
 

@@ -4,7 +4,7 @@ import dataclasses
 from collections.abc import Iterator
 from typing import Any, get_args
 
-from hpcguide.clusters.model import PROSE, Fact
+from hpcguide.clusters.forms import PROSE, Fact
 from hpcguide.clusters.structure import Key
 
 

@@ -1,70 +1,32 @@
-"""What a profile holds. Each class is a table of the TOML file, and each field one of its keys.
-
-The type of a field is its validation: see `structure.py`. `Prose` marks text that only pages
-show, which therefore stays out of the evidence hash.
-"""
+"""What a profile holds. Each class is a table of the TOML file, and each field one of its keys."""
 
 from dataclasses import dataclass, field
 from typing import Annotated, Literal
 
+from hpcguide.clusters.forms import (
+    PROSE,
+    Architecture,
+    Capability,
+    Fact,
+    File,
+    Folder,
+    Format,
+    Hosts,
+    InHome,
+    Module,
+    Name,
+    Prose,
+    Proxy,
+    Source,
+    Url,
+    Variable,
+    Version,
+)
+from hpcguide.clusters.rules import Rules
 from hpcguide.clusters.structure import Form
-from hpcguide.clusters.units import Mebibytes, Minutes, SourceDate
+from hpcguide.clusters.units import Mebibytes, Minutes
 
 FORMAT = 1
-PROSE = "prose"
-
-Grade = Literal["official", "reported", "unconfirmed"]
-Prose = Annotated[str, PROSE]
-Url = Annotated[str, Form(r"https://[^\s<>\"]+", "an https:// address"), PROSE]
-# These forms reach configuration files and shell scripts unquoted, so they admit no syntax.
-Name = Annotated[str, Form(r"[A-Za-z0-9_][A-Za-z0-9_.+-]*", "letters, digits and _ . + -")]
-Variable = Annotated[str, Form(r"[A-Za-z_][A-Za-z0-9_]*", "the name of a shell variable")]
-Module = Annotated[str, Form(r"\w[\w.+-]*(/\w[\w.+-]*)*", 'a module, as "python/3.11.5"')]
-Hosts = Annotated[str, Form(r"[A-Za-z][\w.,\[\]-]*", 'a Slurm host list, as "kn[001-168]"')]
-Version = Annotated[str, Form(r"[0-9]{1,4}(\.[0-9]{1,4})*", 'a version, as "12.6"')]
-Capability = Annotated[str, Form(r"[0-9]{1,2}\.[0-9]", 'a compute capability, as "8.9"')]
-Architecture = Annotated[
-    str,
-    Form(r"[0-9]{1,2}\.[0-9]|gfx[0-9a-f]+", 'a compute capability, as "8.9", or AMD\'s "gfx942"'),
-]
-Format = Annotated[str, Form(r"[\w%.,:|() -]+", 'a format for squeue, as "%.15i %.8u"')]
-File = Annotated[str, Form(r"(/[\w+-][\w.+-]*)+", "an absolute path")]
-_PATH = r"(/([\w+-]|\{(user|initial|account)\})([\w.+-]|\{(user|initial|account)\})*)+"
-_PATH_HINT = "which may hold {user}, {initial} and {account}"
-Folder = Annotated[str, Form(_PATH, f"an absolute path, {_PATH_HINT}")]
-InHome = Annotated[str, Form(f"~{_PATH}", f"a path that starts with ~/, {_PATH_HINT}")]
-
-
-@dataclass(frozen=True, kw_only=True)
-class Source:
-    """A document that facts come from. `date` is its last change, as exactly as is known."""
-
-    title: Prose
-    date: SourceDate
-    url: Url | None = None
-
-
-@dataclass(frozen=True, kw_only=True)
-class Fact:
-    """A group of values that share a grade and sources."""
-
-    grade: Grade
-    sources: Annotated[tuple[Name, ...], PROSE]
-    note: Prose = ""
-    # Keys of this table, or "name", that no source gives. The lab needs a value all the same.
-    assumed: Annotated[tuple[Name, ...], PROSE] = ()
-
-    def assumes(self, key: str) -> bool:
-        return key in self.assumed
-
-    def knows(self, key: str) -> bool:
-        """Whether the checker may refuse a job for this key's value, and a page state it."""
-        return self.enforced and not self.assumes(key)
-
-    @property
-    def enforced(self) -> bool:
-        """Whether the lab and the checker refuse what breaks this. The unknown passes."""
-        return self.grade != "unconfirmed"
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -188,24 +150,6 @@ class Qos(Fact):
 
 
 @dataclass(frozen=True, kw_only=True)
-class Rule(Fact):
-    """A submit rule. `message` is the site's exact error, where it is known."""
-
-    message: str | None = None
-
-
-@dataclass(frozen=True, kw_only=True)
-class Rules:
-    no_submit_from_home: Rule | None = None
-    time_required: Rule | None = None
-    gpu_type_required: Rule | None = None
-    # A job may hold one MIG slice at most, over all its nodes.
-    one_mig_slice: Rule | None = None
-    # The site chooses the partition from a job's time and GPUs, so scripts name none.
-    routes_jobs: Rule | None = None
-
-
-@dataclass(frozen=True, kw_only=True)
 class NameList(Fact):
     """Whether the profile has all of the site's names of one kind."""
 
@@ -275,6 +219,7 @@ class Storage(Fact):
     purge: Prose = ""
     # Whom to ask, where a new account lacks this folder.
     request_from: Prose = ""
+    read_only_in_jobs: bool = False
 
     @property
     def is_purged(self) -> bool:
@@ -286,6 +231,10 @@ class LocalScratch(Fact):
     """A folder on each node's own disk that lasts as long as the job."""
 
     variable: Variable
+    # The nodes have no disk, so its files count against the job's memory.
+    in_memory: Annotated[bool, PROSE] = False
+    # The site points XDG_CACHE_HOME into it.
+    holds_caches: bool = False
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -309,6 +258,7 @@ class Software(Fact):
     """`base` is the meta-module that makes the others visible; `python` gives Python."""
 
     base: Module | None = None
+    base_at_login: bool = True
     python: Module | None = None
     cuda: Module | None = None
     other_modules: tuple[Module, ...] = ()
@@ -348,6 +298,24 @@ class Network(Fact):
 @dataclass(frozen=True, kw_only=True)
 class Internet(Fact):
     on_compute_nodes: bool
+    # Every job is given this proxy, which reaches only the sites on the operators' list.
+    proxy: Proxy | None = None
+    # A module that opens a few sites to a job.
+    proxy_module: Annotated[Module, PROSE] | None = None
+
+
+@dataclass(frozen=True, kw_only=True)
+class Remark(Fact):
+    """A cell of a how-to page's table, in Markdown."""
+
+    text: Prose
+
+
+@dataclass(frozen=True, kw_only=True)
+class Remarks:
+    editor_on_login: Remark | None = None
+    ssh_to_node: Remark | None = None
+    globus: Remark | None = None
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -364,6 +332,8 @@ class Defaults:
     lab_nodes: Hosts | None = None
     # The guide has its reader install uv, so later pages may use it.
     uv: Annotated[bool, PROSE] = False
+    # It is one of the `...` in a page's list of clusters.
+    how_to_pages: Annotated[bool, PROSE] = False
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -388,7 +358,7 @@ class Profile:
     driver: Driver | None = None
     partitions: dict[Name, Partition]
     qos: dict[Name, Qos] = field(default_factory=dict)
-    rules: Rules = Rules()
+    rules: Rules = Rules()  # noqa: RUF009  # It is frozen.
     lists: Annotated[Lists, PROSE] = Lists()
     slurm: Slurm | None = None
     pbs: Pbs | None = None
@@ -398,6 +368,7 @@ class Profile:
     containers: Containers | None = None
     network: Network | None = None
     internet: Internet | None = None
+    remarks: Annotated[Remarks, PROSE] = Remarks()
 
     def fill(self, path: str) -> str:
         """A path of this profile, as the example user sees it."""
@@ -437,7 +408,32 @@ class Profile:
     @property
     def shared_roots(self) -> list[str]:
         """The top folders of the shared file systems, such as /home and /scratch."""
-        return sorted({f"/{self.fill(each.path).split('/')[1]}" for each in self.storage.values()})
+        return sorted(set(map(self.root_of, self.storage.values())))
+
+    def root_of(self, storage: Storage) -> str:
+        return f"/{self.fill(storage.path).split('/')[1]}"
+
+    @property
+    def read_only_roots(self) -> list[str]:
+        """Those of `shared_roots` that a job can only read."""
+        storages = (each for each in self.storage.values() if each.read_only_in_jobs)
+        return sorted({self.root_of(each) for each in storages if each.enforced})
+
+    @property
+    def cache_folder(self) -> str | None:
+        """Where jobs keep their caches, as bash names it, if they cannot write to the home."""
+        storage = self.storage[self.defaults.storage]
+        if not self.storage["home"].read_only_in_jobs:
+            return None
+        own = storage.path.format(
+            user="$USER", initial="${USER:0:1}", account=self.fill("{account}")
+        )
+        return f"{f'${storage.variable}' if storage.variable else own}/.cache"
+
+    @property
+    def is_offline(self) -> bool:
+        """Whether jobs are known to have no internet, or only what a proxy lets through."""
+        return bool(self.internet and self.internet.enforced and not self.internet.on_compute_nodes)
 
     @property
     def workdir(self) -> str:

@@ -28,6 +28,8 @@ def reference_problems(profile: Profile) -> Iterator[Problem]:
     yield from _unknown(("defaults", "storage"), [profile.defaults.storage], profile.storage)
     if "home" not in profile.storage:
         yield Problem(("storage", "home"), "this table is required. Add it.")
+    if profile.internet and profile.internet.proxy and profile.internet.on_compute_nodes:
+        yield Problem(("internet", "proxy"), "this is for on_compute_nodes = false. Remove one.")
     if profile.login.port > 65535:
         yield Problem(("login", "port"), f"{profile.login.port} is not a port. Valid: 1 to 65535.")
     account = profile.account
@@ -37,12 +39,28 @@ def reference_problems(profile: Profile) -> Iterator[Problem]:
     with_pyxis = profile.slurm and "pyxis" in profile.slurm.plugins
     if profile.containers and profile.containers.runtime == "enroot" and not with_pyxis:
         yield Problem(("containers", "runtime"), 'enroot needs plugins = ["pyxis"] in [slurm].')
+    yield from _storage_problems(profile)
     yield from _partition_problems(profile)
     yield from _scheduler_problems(profile)
     yield from _host_problems(profile)
 
 
+def _storage_problems(profile: Profile) -> Iterator[Problem]:
+    read_only = [name for name, each in profile.storage.items() if each.read_only_in_jobs]
+    if profile.defaults.storage in read_only:
+        yield Problem(("defaults", "storage"), "jobs cannot write there. Name another storage.")
+    if profile.rules.writable_log and not read_only:
+        yield Problem(("rules", "writable_log"), "no storage has read_only_in_jobs. Set it.")
+    for name, storage in profile.storage.items():
+        # The lab mounts each top folder as a whole.
+        if name not in read_only and (root := profile.root_of(storage)) in profile.read_only_roots:
+            message = f"other storage in {root} is read-only in jobs. Set that on all, or on none."
+            yield Problem(("storage", name), message)
+
+
 def _partition_problems(profile: Profile) -> Iterator[Problem]:
+    if rule := profile.rules.min_time:
+        yield from _unknown(("rules", "min_time", "except_in"), rule.except_in, profile.partitions)
     for name, partition in profile.partitions.items():
         key = ("partitions", name)
         yield from _unknown((*key, "nodes"), partition.nodes, profile.nodes)
@@ -73,6 +91,7 @@ def _scheduler_problems(profile: Profile) -> Iterator[Problem]:
     if is_pbs:
         others = {("rules", name): rule for name, rule in vars(profile.rules).items()}
         others |= {(name,): getattr(profile, name) for name in ("qos", "slurm")}
+        others[("internet", "proxy")] = profile.internet and profile.internet.proxy
     of_slurm = ("default", "default_time", "cpu_twin", "by_name_only")
     keys = of_slurm if is_pbs else ("min_gpus", "max_gpus", "longer_than")
     for name, partition in profile.partitions.items():

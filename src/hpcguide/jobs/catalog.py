@@ -7,6 +7,8 @@ from hpcguide.clusters import Profile
 
 # How long before its time limit a job that resumes is told to stop.
 WARNING_SECONDS = 120
+# Where a job cannot put itself back in the queue, all its attempts are queued at once.
+CHAIN_OF_ATTEMPTS = "1-10%1"
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -53,7 +55,8 @@ class Template:
             return "node-local scratch"
         if self.needs_containers and not profile.containers:
             return "a container runtime"
-        if self.needs_gpus == "never" and all(each.gpus for each in profile.nodes.values()):
+        only_gpus = profile.rules.gpu_required or all(each.gpus for each in profile.nodes.values())
+        if self.needs_gpus == "never" and only_gpus:
             return "nodes without GPUs"
         return None
 

@@ -9,14 +9,21 @@ from dataclasses import dataclass
 from hpcguide.clusters import Profile
 from hpcguide.errors import HpcguideError, InputError, choices_hint
 from hpcguide.jobs import sources, values
-from hpcguide.jobs.catalog import PRIMES, TEMPLATES, WARNING_SECONDS, Template
+from hpcguide.jobs.catalog import CHAIN_OF_ATTEMPTS, PRIMES, TEMPLATES, WARNING_SECONDS, Template
 from hpcguide.jobs.check import Report, check_script
 from hpcguide.jobs.chunks import Selection, select, usual_time
 from hpcguide.jobs.command import Command, from_shell, from_words
 from hpcguide.jobs.environments import Environment, environment
 from hpcguide.jobs.quoting import for_comment
 from hpcguide.jobs.sizing import Wish, size
-from hpcguide.jobs.torch_builds import NGC, Build, environment_build, public_build
+from hpcguide.jobs.torch_builds import (
+    NGC,
+    Build,
+    environment_build,
+    pip_build,
+    public_build,
+    wheelhouse_misfit,
+)
 
 __all__ = ["Job", "render_job", "template_names"]
 
@@ -83,8 +90,12 @@ def render_job(
     kind = _template(template, profile)
     _check_request(template, profile, nodes, gpus, gpu_type)
     values.check_count("cpus", cpus, 1)
-    if array is not None and ((kind.resumes and profile.pbs) or not kind.example.command):
+    is_chain = kind.resumes and bool(profile.rules.no_submit_from_jobs)
+    makes_no_array = is_chain or (kind.resumes and profile.pbs) or not kind.example.command
+    if array is not None and makes_no_array:
         raise InputError(f"This {template} script makes no array. Submit it once for each run.")
+    if is_chain:
+        kind = dataclasses.replace(kind, array=CHAIN_OF_ATTEMPTS)
     own = _own_command(template, command, shell)
     wish = Wish(
         nodes=nodes or kind.nodes,
@@ -101,6 +112,9 @@ def render_job(
     elif own and own.launcher == "srun" and place.kind == "container":
         raise InputError("An image has no srun, and the script starts the container. Leave it out.")
     resources = (select if profile.pbs else size)(kind, profile, wish)
+    installs_torch = place.kind == "auto" and not own and "torch" in kind.example.packages
+    if installs_torch and resources.gpus and wheelhouse_misfit(profile, resources.gpu_type):
+        place = environment("uv", profile)
     usual = usual_time(kind, profile, resources) if isinstance(resources, Selection) else kind.time
     example = PRIMES if kind.whole_node and not resources.gpus else kind.example
     build = _torch_build(place, profile, resources.gpu_type)
@@ -125,6 +139,8 @@ def render_job(
         output=None if output is None else values.checked_output(output, profile),
         mail=None if mail is None else values.checked_mail(mail),
         own_launcher=own and own.launcher,
+        is_chain=is_chain,
+        trains=bool(kind.launcher),
     )
     # The checker sees the example, so that it judges the request and not the user's program.
     script = render(command=example.command, example=True)
@@ -215,7 +231,8 @@ def _environment(template: str, text: str, profile: Profile) -> Environment:
 def _torch_build(place: Environment, profile: Profile, gpu_type: str | None) -> Build:
     if place.kind == "container":
         return NGC
-    return (public_build if place.kind == "uv" else environment_build)(profile, gpu_type)
+    build = {"uv": public_build, "auto": pip_build}.get(place.kind, environment_build)
+    return build(profile, gpu_type)
 
 
 def _torch_warning(build: Build, profile: Profile, gpu_type: str | None) -> str | None:
@@ -223,6 +240,8 @@ def _torch_warning(build: Build, profile: Profile, gpu_type: str | None) -> str 
         return None
     if build is NGC and not environment_build(profile, gpu_type).misfit(profile, gpu_type):
         return f"{misfit} Use an image of your own, or no container, for a PyTorch that fits."
+    if wheelhouse_misfit(profile, gpu_type):
+        return f"{misfit} Build .venv with uv, on a login node, and add --env uv."
     return f"{misfit} Bring a PyTorch of your own that fits, or choose another GPU type."
 
 

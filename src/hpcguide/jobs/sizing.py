@@ -31,7 +31,10 @@ class Wish:
 
 @dataclass(frozen=True, kw_only=True)
 class Resources:
-    """The values of a script's directives. `gpus` and `memory` are for each node."""
+    """The values of a script's directives. `gpus` and `memory` are for each node.
+
+    `memory` is None where the site fixes it.
+    """
 
     partition: str | None
     qos: str | None
@@ -41,7 +44,7 @@ class Resources:
     gpu_type: str | None
     gpu_option: str | None
     cpus_per_task: int
-    memory: str
+    memory: str | None
 
 
 def size(template: Template, profile: Profile, wish: Wish) -> Resources:
@@ -57,6 +60,7 @@ def size(template: Template, profile: Profile, wish: Wish) -> Resources:
         if profile.rules.routes_jobs:
             hint = "Leave it out: the site chooses one."
         raise InputError(f"{profile.name}'s profile has no partition {partition!r}. {hint}")
+    _check_rules(profile, wish)
     kind = None if wish.gpus == 0 else gpu_kind(profile, wish.gpu_type, partition)
     place, group = _place(template, profile, kind, wish)
     limits = _limits(profile, place, wish.qos)
@@ -74,8 +78,17 @@ def size(template: Template, profile: Profile, wish: Wish) -> Resources:
         gpu_type=kind,
         gpu_option=_gpu_option(profile, kind, gpus) if kind else None,
         cpus_per_task=max(1, cpus // tasks),
-        memory="0" if template.whole_node else str(memory),
+        memory=None if profile.rules.fixed_memory else "0" if template.whole_node else str(memory),
     )
+
+
+def _check_rules(profile: Profile, wish: Wish) -> None:
+    if wish.memory and profile.rules.fixed_memory:
+        share = profile.gpus[profile.defaults.gpu].memory.rounded
+        raise HpcguideError(f"On {profile.name}, each GPU comes with {share}. Leave out --mem.")
+    if wish.gpus == 0 and (rule := profile.rules.gpu_required):
+        there = f" Jobs without are submitted from {rule.elsewhere}." if rule.elsewhere else ""
+        raise HpcguideError(f"Our scripts for {profile.name} need a GPU: leave out --gpus.{there}")
 
 
 def _groups(profile: Profile, partition: str) -> list[NodeGroup]:
@@ -169,6 +182,14 @@ def gpu_count(
             raise HpcguideError(
                 f"This job takes whole nodes, and each has {on_node} {kind} GPUs. "
                 "Leave out --gpus to ask for them all."
+            )
+        return asked or on_node
+    rule = profile.rules.whole_nodes
+    if rule and not (rule.or_one_gpu and nodes * (asked or template.gpus) == 1):
+        if asked is not None and asked < on_node:
+            raise HpcguideError(
+                f"{profile.name} gives a job {'one GPU, or ' * rule.or_one_gpu}whole nodes, and "
+                f"each has {on_node} {kind} GPUs. Ask for --gpus {on_node}, and keep them all busy."
             )
         return asked or on_node
     if asked is not None or not template.launcher:

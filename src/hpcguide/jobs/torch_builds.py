@@ -85,7 +85,21 @@ def public_build(profile: Profile, gpu_type: str | None = None) -> Build:
 
 
 def environment_build(profile: Profile, gpu_type: str | None = None) -> Build:
-    """What a job script installs: the site's own build where it has a wheelhouse."""
+    """What a guide puts in .venv: the site's own build, where it has one that fits."""
+    build = public_build if wheelhouse_misfit(profile, gpu_type) else pip_build
+    return build(profile, gpu_type)
+
+
+def wheelhouse_misfit(profile: Profile, gpu_type: str | None = None) -> str | None:
+    """Why the site's own build cannot use this GPU, if a public one can. That takes uv."""
+    kind = gpu_type or profile.defaults.gpu
+    if public_build(profile, kind).misfit(profile, kind):
+        return None
+    return pip_build(profile, kind).misfit(profile, kind)
+
+
+def pip_build(profile: Profile, gpu_type: str | None = None) -> Build:
+    """What a job installs with pip: the site's own build where it has a wheelhouse."""
     if not profile.software.wheelhouse:
         return public_build(profile, gpu_type)
     if not (torch := profile.software.torch):

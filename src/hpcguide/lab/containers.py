@@ -59,6 +59,8 @@ class Containers:
             mounts["laptop"] = "/home"
         else:
             mounts |= {f"fs-{root}": f"/{root}" for root in topology.shared_roots}
+        if role == "compute":
+            mounts |= {f"fs-{root[1:]}": f"{root}:ro" for root in topology.profile.read_only_roots}
         if role == "controller":
             mounts["laptop"] = "/laptop"
             mounts |= {} if self.temporary else {"history": "/history"}

@@ -31,6 +31,7 @@ class Job:
     batch: bool
     log_paths: tuple[str, ...]
     log: str = ""
+    started: bool = True
 
     @property
     def active(self) -> bool:
@@ -58,6 +59,7 @@ def parse_jobs(listing: str) -> list[Job]:
             reason=fields["Reason"],
             batch=fields["BatchFlag"] != "0",
             log_paths=tuple(dict.fromkeys(paths)),
+            started="BatchHost" in fields,
         )
         jobs.append(job)
     return sorted(jobs, key=lambda job: job.task_id)

@@ -18,7 +18,7 @@ def _lua_string(text: str) -> str:
 
 
 def render_folder(folder: str, **values: Any) -> dict[str, str]:
-    """Each file of config/FOLDER, under the path that it has in /lab."""
+    """Each file of config/FOLDER, under the path that it has in /lab. _NAME is only included."""
     environment = jinja2.Environment(
         loader=jinja2.FileSystemLoader(_CONFIG / folder),
         undefined=jinja2.StrictUndefined,
@@ -30,4 +30,5 @@ def render_folder(folder: str, **values: Any) -> dict[str, str]:
     return {
         f"{folder}/{name.removesuffix('.j2')}": environment.get_template(name).render(values)
         for name in environment.list_templates()
+        if not name.startswith("_")
     }

@@ -74,7 +74,9 @@ class Slurm(Scheduler):
     confines_steps = True
     version_command = "sbatch"
 
-    def test_only(self, filename: str) -> str:
+    def test_only(self, filename: str) -> str | None:
+        if self._profile.rules.no_submit_from_jobs:
+            return None
         return f"sbatch --test-only {shlex.quote(filename)}"
 
     def variables(self, needs: Needs, cwd: Path) -> dict[str, str]:
@@ -95,7 +97,7 @@ class Slurm(Scheduler):
         }
         if needs.first_index:
             variables["SLURM_ARRAY_JOB_ID"] = allocation.job
-            variables["SLURM_ARRAY_TASK_ID"] = needs.first_index
+            variables["SLURM_ARRAY_TASK_ID"] = variables["SLURM_ARRAY_TASK_MAX"] = needs.first_index
         return variables
 
     def start_of_job(self, shell: Surroundings, login: Surroundings) -> Surroundings:

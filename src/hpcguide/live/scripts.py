@@ -18,6 +18,7 @@ from hpcguide.live.workspace import Workspace
 from hpcguide.pages.notes import hidden_failure
 
 _JUDGE_SECONDS = 120
+_NO_JUDGE = "a job here has no --test-only"
 # A body may have to build its environment first, on a busy shared file system.
 _BODY_SECONDS = 1200
 
@@ -42,7 +43,8 @@ class Scripts:
     ) -> None:
         self.allocation, self.rehearsal = allocation, rehearsal
         self.scheduler = SCHEDULERS[profile.scheduler](profile, allocation)
-        self._workspace, self._may_submit = workspace, may_submit
+        self._workspace = workspace
+        self._may_submit = may_submit and not profile.rules.no_submit_from_jobs
         self._passed: dict[tuple[str, Needs, tuple[str, ...]], Execution] = {}
         # Why nothing more may run on the nodes, once PyTorch has been found not to work there.
         self.obstacle: str | None = None
@@ -55,11 +57,11 @@ class Scripts:
             file.write(text)
 
     def judging_plan(self, filename: str) -> str:
-        return self.scheduler.test_only(filename) or "nothing: this scheduler has no --test-only"
+        return self.scheduler.test_only(filename) or f"nothing: {_NO_JUDGE}"
 
     def judge(self, filename: str, shell: Surroundings) -> str:
         if not (command := self.scheduler.test_only(filename)):
-            raise NotRun("this scheduler has no --test-only, so only queueing a job would tell")
+            raise NotRun(f"{_NO_JUDGE}, so only queueing a job would tell")
         try:
             answer = run_once(command, shell, self._workspace.transcript, _JUDGE_SECONDS)
         except Failed as failure:

@@ -90,6 +90,14 @@ class Expander:
             raise PageError(f"{self._place_of(error, name)}: {missing}{error}") from None
         return _lines(text, name)
 
+    def holds(self, condition: str, page: str, cluster: Profile) -> bool:
+        """Whether a Jinja expression of a page's front matter is true of a cluster."""
+        try:
+            expression = self._environment.compile_expression(condition, undefined_to_none=False)
+            return bool(expression(cluster=cluster))
+        except (jinja2.TemplateError, TypeError) as error:
+            raise PageError(f"{page}:1: `where` is no Jinja expression: {error}") from None
+
     def _snippet(self, name: str) -> str:
         """A file of snippets/, exactly as it is."""
         text = (self._root / "snippets" / name).read_text(encoding="utf-8-sig")

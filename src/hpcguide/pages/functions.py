@@ -7,10 +7,12 @@ from typing import Any, NamedTuple
 from hpcguide.clusters import Profile
 from hpcguide.clusters.facts import graded_facts
 from hpcguide.clusters.hosts import expand
+from hpcguide.clusters.units import Minutes
 from hpcguide.errors import HpcguideError
 from hpcguide.failures.catalogue import failures, waits
 from hpcguide.jobs import torch_builds
 from hpcguide.jobs.catalog import TEMPLATES
+from hpcguide.jobs.check import check_script
 from hpcguide.jobs.chunks import select, walltime
 from hpcguide.jobs.render import Job, render_job
 from hpcguide.jobs.sizing import Wish, size
@@ -38,13 +40,24 @@ def guides_environment(cluster: Profile) -> str:
     return "container" if cluster.containers and cluster.containers.runtime == "enroot" else ".venv"
 
 
-def grants(template: str, cluster: Profile) -> bool:
+def grants(template: str, cluster: Profile, **options: Any) -> bool:
     """Whether the cluster has what a template asks for. A small one may have no second GPU."""
     try:
-        job(template, cluster)
+        job(template, cluster, **options)
     except HpcguideError:
         return False
     return True
+
+
+def gpus_of(script: Job) -> int:
+    """Over all its nodes. In a training job, that is the number of ranks."""
+    return check_script(script.script).request.gpus or 0
+
+
+def least_time(cluster: Profile, time: str) -> str:
+    """This time, or the site's shortest job if that is longer."""
+    rule = cluster.rules.min_time
+    return str(rule.time) if rule and Minutes.parse(time) < rule.time else time
 
 
 class Request(NamedTuple):
@@ -52,6 +65,7 @@ class Request(NamedTuple):
 
     where: list[str]
     what: list[str]
+    gpus: int
 
     @property
     def options(self) -> list[str]:
@@ -71,21 +85,27 @@ def request(
     gpu_type: str | None = None,
     partition: str | None = None,
 ) -> Request:
-    """A request for the usual share of a node."""
+    """A request for the usual share of a node, raised to the least that the site gives."""
     template = TEMPLATES["gpu" if gpus else "cpu"]
     account = (account or cluster.account.example) if cluster.account else None
-    wish = Wish(nodes=nodes, gpus=gpus, gpu_type=gpu_type, partition=partition)
+    wish = Wish(
+        nodes=nodes, gpus=None if gpus == 1 else gpus, gpu_type=gpu_type, partition=partition
+    )
     if cluster.pbs:
         chunks = select(template, cluster, wish)
         where = [f"-P {account}"] if account else []
         where += [f"-q {chunks.queue}", f"-l walltime={walltime(time)}"]
-        return Request(where, [f"-l select={chunks.select}", *["-l place=scatter"] * (nodes > 1)])
-    share = size(template, cluster, wish)
+        what = [f"-l select={chunks.select}", *["-l place=scatter"] * (nodes > 1)]
+        return Request(where, what, chunks.gpus)
+    share, time = size(template, cluster, wish), least_time(cluster, time)
     values = {"account": account, "partition": share.partition, "qos": share.qos, "time": time}
     what = [f"--nodes={nodes}", "--ntasks-per-node=1"] if nodes > 1 else []
+    what = what or (["--nodes=1"] if cluster.rules.whole_nodes else [])
     what += [share.gpu_option] if share.gpu_option else []
-    what += [f"--cpus-per-task={share.cpus_per_task}", f"--mem={share.memory}"]
-    return Request([f"--{name}={value}" for name, value in values.items() if value], what)
+    what += [f"--cpus-per-task={share.cpus_per_task}"]
+    what += [f"--mem={share.memory}"] if share.memory else []
+    where = [f"--{name}={value}" for name, value in values.items() if value]
+    return Request(where, what, share.gpus)
 
 
 def opens_on_node(cluster: Profile) -> bool | None:
@@ -118,6 +138,8 @@ _SLOTS = (
 PAGE_FUNCTIONS: dict[str, Any] = {
     **{name: functools.partial(slot, name) for name in _SLOTS},
     **{each.__name__: each for each in (job, grants, request, guides_environment)},
+    **{each.__name__: each for each in (gpus_of, least_time, glance.smallest_gpu_job)},
+    **{each.__name__: each for each in (glance.clusters_by_need, glance.clusters_by_account)},
     **{each.__name__: each for each in (glance.gpu_counts, glance.longest_job)},
     **{each.__name__: each for each in (glance.internet_in_jobs, glance.node_owners)},
     **{each.__name__: each for each in (glance.standing, glance.standings)},

@@ -19,6 +19,7 @@ from hpcguide.pages.rules import check_route
 from hpcguide.pages.sharing import with_shared_runs
 
 _BASELINE_GUIDE = '{% extends "docs/_guide/base.md" %}\n'
+_THE_OTHERS = "..."
 _FRONT_MATTER = re.compile(r"\A---\n(.*?\n)---\n", re.DOTALL)
 
 
@@ -89,12 +90,19 @@ class Project:
             lines = self._expander.expand(source_name, source, clusters, cluster=clusters[0])
         else:
             clusters = self._offered_for(settings.get("clusters", []), source_name)
+            if condition := settings.get("where"):
+                holds = functools.partial(self._expander.holds, condition, source_name)
+                clusters = tuple(filter(holds, clusters))
             lines = self._expander.expand(source_name, source, clusters)
         return Page(name, clusters, name in self._guides, lines, find_blocks(lines, source_name))
 
     def _offered_for(self, names: Any, source_name: str) -> tuple[Profile, ...]:
         if not isinstance(names, list):
             raise PageError(f"{source_name}:1: write clusters as a list, as in [killarney].")
+        if _THE_OTHERS in names:
+            others = (name for name, each in self.clusters.items() if each.defaults.how_to_pages)
+            named = [name for name in names if name != _THE_OTHERS]
+            names = [*named, *sorted(name for name in others if name not in named)]
         for name in names:
             if name not in self.clusters:
                 hint = choices_hint(str(name), self.clusters)

@@ -7,6 +7,7 @@ from dataclasses import replace
 from hpcguide.clusters import Profile
 from hpcguide.clusters.facts import enforced_values
 from hpcguide.pages.blocks import Block
+from hpcguide.pages.functions import request
 from hpcguide.pages.matching import MARK
 from hpcguide.pages.programs import name_of, program_kind
 from hpcguide.pages.routes import Route, digest
@@ -15,6 +16,10 @@ _REQUEST = re.compile(r"^(?:#SBATCH|salloc|srun)((?: +--[\w-]+=[\w.,:%/-]+)+)", 
 # What a request says of the site, and not of the job: each cluster's own scheduler judges that.
 _SITES_OPTION = re.compile(r" +--(?:account|partition|qos|cpus-per-task|mem)=\S+")
 _GPU_TYPE = re.compile(r" +--(?:gres=gpu:|gpus-per-node=)(?:\S+:)?(\d+)")
+# These bear on where and how a job runs, and not only on whether its request is granted.
+_RULES_OF_CONDUCT = (
+    *("no_submit_from_home", "no_submit_from_jobs", "no_srun_on_login", "clean_environment"),
+)
 _COMMENT = re.compile(r"^#(?!SBATCH +--|!).*\n", re.MULTILINE)
 _SSH_BEYOND_LOGIN = re.compile(r"\bssh (?!CLUSTER$)", re.MULTILINE)
 _SUBMISSION = re.compile(r"\b(sbatch|salloc|srun|qsub)\b")
@@ -27,7 +32,7 @@ def with_shared_runs(routes: Sequence[Route]) -> list[Route]:
     """
     likeness = {route: _likeness(route) for route in routes}
     runs: dict[str, Route] = {}
-    for route in sorted(routes, key=lambda route: (not _is_offline(route.profile), route.cluster)):
+    for route in sorted(routes, key=_order):
         runs.setdefault(likeness[route], route)
     return [
         route if (run := runs[likeness[route]]) is route else replace(route, shares_with=run)
@@ -54,12 +59,13 @@ def _likeness(route: Route) -> str:
     words = {word for block in route.blocks for word in re.findall(r"[\w.-]+", block.text)}
     blocks = [file for file in route.guide.files if name_of(file) in words] + route.blocks
     texts = [_neutral(block, profile) for block in blocks]
-    rules = _rules(profile, reaches_nodes=any(map(_SSH_BEYOND_LOGIN.search, texts)))
+    reaches_nodes = any(map(_SSH_BEYOND_LOGIN.search, texts))
+    rules = _rules(profile, reaches_nodes, uses_venv=any(".venv" in text for text in texts))
     # A job that is meant to fail may do so only for want of the internet.
-    return digest([rules, texts, bool(failing) and _is_offline(profile)])
+    return digest([rules, texts, bool(failing) and profile.is_offline])
 
 
-def _rules(profile: Profile, reaches_nodes: bool) -> list[object]:
+def _rules(profile: Profile, reaches_nodes: bool, uses_venv: bool) -> list[object]:
     """What the lab takes from a profile, but for names, hardware, and the rules for requests."""
     login, slurm = profile.login, profile.slurm
     return [
@@ -68,8 +74,10 @@ def _rules(profile: Profile, reaches_nodes: bool) -> list[object]:
         slurm and (slurm.salloc_opens_on_node, slurm.plugins),
         sorted(storage.variable or "" for storage in profile.storage.values()),
         *map(enforced_values, (profile.pbs, profile.software, profile.containers)),
-        enforced_values(profile.local_scratch),
-        (profile.defaults.uv, bool(profile.rules.no_submit_from_home)),
+        profile.local_scratch and profile.local_scratch.variable,
+        uses_venv and profile.defaults.uv,
+        profile.read_only_roots,
+        [bool(getattr(profile.rules, name)) for name in _RULES_OF_CONDUCT],
     ]
 
 
@@ -78,20 +86,23 @@ def _neutral(block: Block, profile: Profile) -> str:
     text = _joined(MARK.sub(r"[[\g<name>]]", block.source))
     is_script = program_kind(block) == "job script"
     if is_script or any(typed_requests(block)):
-        text = _REQUEST.sub(lambda request: _neutral_options(request[0]), text)
+        text = _REQUEST.sub(lambda asked: _neutral_options(asked[0], profile), text)
     if is_script:
         text = _COMMENT.sub("", text)
     return re.sub(rf"\b{re.escape(profile.name)}\b", "CLUSTER", f"{block.declared}\n{text}")
 
 
-def _neutral_options(options: str) -> str:
-    return _GPU_TYPE.sub(r" --gpus=\1", _SITES_OPTION.sub("", options))
+def _neutral_options(options: str, profile: Profile) -> str:
+    """Where a whole node is the least that a site gives, it stands for another's one GPU."""
+    options = _GPU_TYPE.sub(r" --gpus=\1", _SITES_OPTION.sub("", options))
+    fewest = request(profile).gpus if profile.rules.whole_nodes else 1
+    return re.sub(rf" --gpus={fewest}\b", " --gpus=1", options).replace(" --nodes=1 ", " ")
 
 
 def _joined(text: str) -> str:
     return re.sub(r" *\\\n *", " ", text)
 
 
-def _is_offline(profile: Profile | None) -> bool:
-    internet = profile and profile.internet
-    return bool(internet and internet.enforced and not internet.on_compute_nodes)
+def _order(route: Route) -> tuple[bool, str]:
+    assert route.profile
+    return not route.profile.is_offline, route.cluster

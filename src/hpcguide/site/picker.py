@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 from hpcguide.evidence.proofs import Evidence
 from hpcguide.jobs.catalog import TEMPLATES
-from hpcguide.jobs.sources import REQUIREMENTS
+from hpcguide.jobs.sources import PYPROJECT, REQUIREMENTS
 from hpcguide.pages.functions import slot
 from hpcguide.pages.offers import PICKER_PAGE, Offer
 from hpcguide.pages.project import Project
@@ -62,5 +62,5 @@ def picker_files(project: Project) -> Iterator[tuple[str, str]]:
 
 def _path(route: PickerRoute, offer: Offer, name: str) -> str:
     """A template's files are the same everywhere, but for the PyTorch that it requires."""
-    own = f"{route.cluster}/{offer.gpu_type}/" if name == REQUIREMENTS else ""
+    own = f"{route.cluster}/{offer.gpu_type}/" if name in (REQUIREMENTS, PYPROJECT) else ""
     return f"files/{offer.template}/{own}{name}"

@@ -46,4 +46,4 @@ def _questions(block: Block, scheduler: str) -> Iterator[str]:
         name = shlex.quote(name_of(block))
         yield f"cat > {name} && {_JUDGES[scheduler].format(name)}"
     for options in typed_requests(block):
-        yield f"srun --test-only {options} true"
+        yield f"sbatch --test-only {options} --wrap=true"

@@ -60,7 +60,7 @@ class Ledger:
                 self._readers[file] |= jobs or ({block} if block else set())
 
     def await_start(self, timeout: float) -> None:
-        self._await(lambda job: job.batch and job.state in ("PENDING", "CONFIGURING"), timeout)
+        self._await(lambda job: job.batch and _is_about_to_start(job), timeout)
 
     def await_end(self, timeout: float) -> None:
         """Wait for the page's jobs, and insist that each ended as its block says."""
@@ -71,7 +71,7 @@ class Ledger:
         # An interactive job's state is only the status of its last command.
         for job in (job for job in jobs if job.batch):
             block = self._submitter[job.id]
-            if job.state != block.ends:
+            if not _ended_as(block.ends, job, jobs):
                 raise self._failure(job, f"job {job.id} ended {job.state}, not {block.ends}.")
             # A job that the page ends early passes the signal on to its commands.
             notes = [n for n in self._notes if n.job == job.id]
@@ -144,3 +144,15 @@ class Ledger:
             job=f"{job.state} (reason: {job.reason})",
             log=self._stage.log_of([job]),
         )
+
+
+def _is_about_to_start(job: Job) -> bool:
+    """Not so the tasks of an array that wait for its running ones."""
+    return job.state in ("PENDING", "CONFIGURING") and job.reason != "JobArrayTaskLimit"
+
+
+def _ended_as(wanted: str, job: Job, jobs: list[Job]) -> bool:
+    """An array may be a chain of attempts: the early ones complete, and spare ones never start."""
+    tasks = [each.state for each in jobs if each.id == job.id and each.started]
+    usual = "COMPLETED" if job.started else "CANCELLED"
+    return job.state == wanted or (wanted in tasks and job.state == usual)

@@ -83,8 +83,8 @@ class LabStage(Stage):
         files = {
             "watch.sh": WATCHER.read_text("utf-8"),
             "bashrc.d/marks.sh": start + MARKS.read_text("utf-8"),
-            # PBS gives a job none of the submitting shell's variables, but a login shell.
-            "run/pbs-job.sh": f"export HPCGUIDE_NOTES={_NOTES} __EARLIER_BASH_ENV=$BASH_ENV"
+            # For a job that gets none of the submitting shell's variables, but a login's.
+            "run/watch-job.sh": f"export HPCGUIDE_NOTES={_NOTES} __EARLIER_BASH_ENV=$BASH_ENV"
             " BASH_ENV=/lab/watch.sh\n",
         }
         empty = f": > /lab/run/stand-ins && install -m 666 /dev/null {_NOTES}"
@@ -126,7 +126,7 @@ class LabStage(Stage):
     def close(self) -> None:
         super().close()
         user = self._lab.profile.defaults.user
-        self._lab.as_root(f"scancel -u {user}; rm /lab/run/pbs-job.sh /lab/bashrc.d/marks.sh")
+        self._lab.as_root(f"scancel -u {user}; rm /lab/run/watch-job.sh /lab/bashrc.d/marks.sh")
         sweep = f"pkill -KILL -u {user}; find /tmp -user {user} -delete"
         # An interactive shell ignores the TERM of scancel, and would hold its node for a minute.
         busy = self._lab.as_root(f"squeue -hu {user} -o %N | xargs -rn 1 scontrol show hostnames")

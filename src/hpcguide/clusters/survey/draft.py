@@ -6,7 +6,8 @@ from collections.abc import Iterator
 from typing import Any
 
 from hpcguide.clusters.hosts import compress
-from hpcguide.clusters.model import Gpu, NameList, NodeGroup, Partition, Qos, Rule, Slurm
+from hpcguide.clusters.model import Gpu, NameList, NodeGroup, Partition, Qos, Slurm
+from hpcguide.clusters.rules import Rule
 from hpcguide.clusters.survey.examples import Place, choose_defaults
 from hpcguide.clusters.survey.groups import group_nodes, members
 from hpcguide.clusters.survey.limits import QosLimits

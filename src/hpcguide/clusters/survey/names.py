@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from hpcguide.clusters.model import Hosts, Name
+from hpcguide.clusters.forms import Hosts, Name
 from hpcguide.clusters.structure import Problem, structure
 
 

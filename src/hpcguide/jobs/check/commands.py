@@ -8,6 +8,8 @@ from hpcguide.jobs.check.shell import DEFERRED, Command
 
 _ASSIGNMENT = re.compile(r"([A-Za-z_]\w*)(\+?)=(.*)", re.DOTALL | re.ASCII)
 _REFERENCE = re.compile(r"\$(?:(\w+)|\{(\w+)\})", re.ASCII)
+_LAST_REFERENCE = re.compile(r"\$(\w+)\Z", re.ASCII)
+_NAME_CHARACTER = re.compile(r"\w", re.ASCII)
 _DEFERRED_REFERENCE = re.compile(r"\0(?:(\w+)|\{(\w+)\})", re.ASCII)
 _SHELL_WITH_C = re.compile(r"(?:^|[ /])(?:ba|z)?sh(?: -[-a-z]{1,12}| pipefail){0,4} -[a-z]{0,8}c ")
 _ONE_PIECE = re.compile(r"""[^\s"'\\]+""")
@@ -134,4 +136,6 @@ class _Variables:
         if value is None or self._budget < 0:
             return reference[0]
         self._budget -= len(value)
+        if _NAME_CHARACTER.match(reference.string, reference.end()):
+            return _LAST_REFERENCE.sub(r"${\1}", value)  # Or its name would run on.
         return value

@@ -15,6 +15,7 @@ _DOWNLOADS = re.compile(
     r"|(conda|(micro)?mamba) (env )?(create|install)"
     r"|(apptainer|singularity) (pull|build) .*(docker|oras|library)://"
 )
+_GIT_OVER_SSH = re.compile(r"git clone .*git@")
 _FROM_PYPI = re.compile(rf"{_PIP} (?!(-e )?[./~$]|.*\.whl)")
 _STAYS_LOCAL = re.compile(r" --(no-index|offline|find-links)")
 _ANOTHER_WAY = re.compile(r"^[^#\n]*(proxy|(PIP_NO_INDEX|UV_OFFLINE)=)", re.I | re.MULTILINE)
@@ -31,6 +32,9 @@ def check_downloads(text: str, runs: list[Run], cluster: Profile, findings: Find
         # In a branch, it most often runs only if the files are not there yet.
         if not run.certain or _STAYS_LOCAL.search(command):
             continue
+        # We do not know which sites a proxy lets through, but ssh does not go by it.
+        if internet.proxy and not _GIT_OVER_SSH.match(command):
+            continue
         # A site's own wheels serve pip with no network.
         from_pypi = not cluster.software.wheelhouse and _FROM_PYPI.match(command)
         if from_pypi or _DOWNLOADS.match(command):
@@ -38,5 +42,7 @@ def check_downloads(text: str, runs: list[Run], cluster: Profile, findings: Find
                 "offline-download",
                 run.line,
                 f"this needs the internet, which {cluster.name}'s compute nodes cannot reach",
-                "Run it on a login node before you submit, and let the job read the files.",
+                "Clone from an https:// address, which goes through the site's proxy."
+                if internet.proxy
+                else "Run it on a login node before you submit, and let the job read the files.",
             )

@@ -78,6 +78,7 @@ RULES: dict[str, Severity] = {
     # A cluster's rules
     "time-required": "warning",
     "time-limit": "error",
+    "time-too-short": "error",
     "unknown-account": "error",
     "unknown-partition": "error",
     "unknown-qos": "error",
@@ -85,12 +86,20 @@ RULES: dict[str, Severity] = {
     "unknown-node": "error",
     "unknown-feature": "error",
     "unknown-resource": "error",
+    "gpu-required": "warning",
     "gpu-type-required": "error",
+    "gpu-option": "warning",
+    "part-of-a-node": "error",
     "gpu-limit": "error",
     "cpu-limit": "error",
     "memory-limit": "error",
     "node-limit": "error",
+    "job-limit": "error",
+    "fixed-memory": "warning",
     "submit-from-home": "error",
+    "submit-from-job": "warning",
+    "read-only-log": "error",
+    "variable-in-log": "error",
     "never-starts": "warning",
     "unconfirmed-rule": "warning",
     "offline-download": "warning",
@@ -106,6 +115,7 @@ RULES: dict[str, Severity] = {
 
 # A script with one of these is refused by itself, and accepted with the right command line.
 LEFT_OUT = {"missing-option": "that", "time-required": "--time", "project-required": "-P"}
+LEFT_OUT |= {"gpu-required": "--gpus-per-node"}
 # The key of a profile that a limit comes from.
 LIMIT_KEYS = {
     "time-limit": "max_time",

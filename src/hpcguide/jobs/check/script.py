@@ -139,7 +139,9 @@ def _check_commands(
     if cluster:
         from hpcguide.jobs.check.downloads import check_downloads
         from hpcguide.jobs.check.paths import check_paths
+        from hpcguide.jobs.check.slurm.site_rules import check_submissions
 
+        check_submissions(text, runs, cluster, findings)
         check_downloads(text, runs, cluster, findings)
         check_paths(text, program, runs, cluster, findings)
 

@@ -4,8 +4,9 @@ import re
 from typing import NamedTuple
 
 from hpcguide.clusters import Profile
+from hpcguide.clusters.forms import Fact
 from hpcguide.clusters.hosts import expand
-from hpcguide.clusters.model import Fact, NodeGroup, Partition, Pbs
+from hpcguide.clusters.model import NodeGroup, Partition, Pbs
 from hpcguide.clusters.units import Mebibytes
 from hpcguide.jobs.check.names import Doubt, doubt, listed
 from hpcguide.jobs.check.pbs.options import QsubOptions

@@ -4,8 +4,9 @@ from collections.abc import Callable, Iterator
 from functools import partial
 from typing import NamedTuple
 
+from hpcguide.clusters.forms import Fact
 from hpcguide.clusters.hosts import expand, partition_hosts
-from hpcguide.clusters.model import Fact, NodeGroup, Partition, Profile
+from hpcguide.clusters.model import NodeGroup, Partition, Profile
 from hpcguide.clusters.units import Mebibytes, Minutes
 from hpcguide.jobs.check.names import is_complete
 from hpcguide.jobs.check.rules import LIMIT_KEYS

@@ -1,7 +1,8 @@
 """Read options' values as Slurm does. A reader raises ValueError for what Slurm refuses."""
 
+import itertools
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
 # Slurm's own number for "no limit", which is above every real one.
@@ -140,7 +141,17 @@ def tres(text: str) -> list[Resource]:
 
 def array(text: str) -> int:
     """The highest index."""
-    highest = 0
+    return max((span.stop - 1 for span in _array_spans(text)), default=0)
+
+
+def array_size(text: str) -> int:
+    """The fewest tasks that it may have: spans that overlap count only as the largest of them."""
+    spans = sorted(_array_spans(text), key=lambda span: span.start)
+    apart = all(one.stop <= other.start for one, other in itertools.pairwise(spans))
+    return sum(map(len, spans)) if apart else max(map(len, spans))
+
+
+def _array_spans(text: str) -> Iterator[range]:
     for item in _items(text):
         match = _match(r"\[?\+?([0-9]*)\]?(?:-([0-9]*)\]?(?::([0-9]*)\]?)?)?(?:%.*)?", item)
         _require(not re.match("-0*[1-9]", item))
@@ -148,8 +159,7 @@ def array(text: str) -> int:
         last = first if match[2] is None else int(match[2] or 0)
         # No site can set MaxArraySize higher.
         _require(first <= last <= 4_000_000 and (match[3] is None or int(match[3] or 0)))
-        highest = max(highest, last)
-    return highest
+        yield range(first, last + 1, int(match[3] or 1))
 
 
 def mail_types(text: str) -> str:

@@ -22,7 +22,7 @@ def check_logs(
         if not path or not settings.in_script(name) or VARIABLE.search(path):
             continue
         line = settings.line(name)
-        if fault := _name_fault(path, "array" in {*settings.arguments, *settings.invalid}, release):
+        if fault := _name_fault(path, _tasks_overwrite(settings), release):
             findings.add("log-name", line, f"{quoted(path)} {fault[0]}", fault[1])
         folder = posixpath.dirname(posixpath.normpath(path))
         if not folder or folder in ("/dev", "/tmp") or (release or "") >= _CREATES_FOLDERS:
@@ -36,6 +36,14 @@ def check_logs(
                 f"silently if {quoted(folder)} is missing then",
                 f"Run `mkdir -p {printable(folder)}` before sbatch, not in the script.",
             )
+
+
+def _tasks_overwrite(settings: Settings) -> bool:
+    """Whether an array's tasks would spoil a log that they share. In turn, they may add to it."""
+    in_turn = (settings.text("array") or "").endswith("%1") and settings.text(
+        "open-mode"
+    ) == "append"
+    return "array" in {*settings.arguments, *settings.invalid} and not in_turn
 
 
 def _name_fault(path: str, is_array: bool, release: str | None) -> tuple[str, str] | None:

@@ -1,10 +1,10 @@
-"""A cluster's own rules: the names that it knows, and what a job must state."""
+"""A job against a cluster: the names that it knows, and the partition that comes closest."""
 
-import posixpath
 from collections.abc import Iterable, Mapping
 
+from hpcguide.clusters.forms import Fact
 from hpcguide.clusters.hosts import expand
-from hpcguide.clusters.model import Fact, Profile
+from hpcguide.clusters.model import Profile
 from hpcguide.errors import choices_hint
 from hpcguide.jobs.check.names import Kind, doubt, is_complete, listed
 from hpcguide.jobs.check.report import Findings
@@ -40,9 +40,7 @@ class SiteCheck:
         self._layout = layout
         self._findings = findings
 
-    def run(self, submit_dir: str | None) -> None:
-        self._check_folder(submit_dir)
-        self._check_time()
+    def run(self) -> None:
         self._check_account()
         self._check_other_resources()
         self._constraint("prefer")
@@ -57,11 +55,20 @@ class SiteCheck:
         )
         found = self._closest(self._partitions(), demand)
         unless = self._left_out(demand) if _is_refused(found) else ""
+        if self._runs_on_unknown_nodes():
+            found = [misfit for misfit in found if misfit.rule == "time-limit"]
         for misfit in found:
             if misfit.rule == "unconfirmed-rule":
                 self._findings.add_unconfirmed(misfit.line, misfit.message, misfit.fix)
             else:
                 self._findings.add(*misfit[:4], unless=misfit.unless or unless)
+
+    def _runs_on_unknown_nodes(self) -> bool:
+        """Whether the site has nodes for this job that the profile does not describe."""
+        cluster, asked = self._cluster, self._layout.gpus
+        named_only = cluster.lists.gpus.also if cluster.lists.gpus else ()
+        elsewhere = cluster.rules.gpu_required and not asked
+        return bool(elsewhere or any(name in named_only for name in asked))
 
     def _closest(self, partitions: Iterable[str], demand: Demand) -> list[Misfit]:
         """A job needs only one of its partitions, so report on the one that comes closest."""
@@ -110,21 +117,6 @@ class SiteCheck:
     def _hint(self, kind: Kind, name: str, option: str) -> str:
         known = listed(self._cluster, kind)
         return choices_hint(printable(name), known) if known else f"Remove --{option}."
-
-    def _check_folder(self, submit_dir: str | None) -> None:
-        cluster = self._cluster
-        folder = posixpath.join(submit_dir or "", self._settings.text("chdir") or "")
-        homes = "/" + cluster.home.split("/")[1]
-        if (rule := cluster.rules.no_submit_from_home) and f"{folder}/".startswith(f"{homes}/"):
-            message = f"{cluster.name} refuses jobs whose working folder is in {homes}"
-            fix = f"Work in a folder such as {cluster.workdir}."
-            self._refuse([rule], "submit-from-home", self._settings.line("chdir"), message, fix)
-
-    def _check_time(self) -> None:
-        rule = self._cluster.rules.time_required
-        if rule and "time" not in self._settings and "time" not in self._settings.invalid:
-            message = f"{self._cluster.name} requires a time limit"
-            self._refuse([rule], "time-required", 1, message, "Add #SBATCH --time=HH:MM:SS.")
 
     def _check_account(self) -> None:
         known, account = self._cluster.account, self._settings.values.get("account")

@@ -99,7 +99,9 @@ def _read(lines: list[str], context: Context) -> Submission:
         # With --clusters the job goes elsewhere, under rules that this profile does not hold.
         if context.cluster and settings.text("clusters") in (None, context.cluster.name):
             from hpcguide.jobs.check.slurm.site import SiteCheck
+            from hpcguide.jobs.check.slurm.site_rules import SiteRules
 
-            SiteCheck(context.cluster, settings, layout, findings).run(context.submit_dir)
+            SiteRules(context.cluster, settings, layout, findings).run(context.submit_dir)
+            SiteCheck(context.cluster, settings, layout, findings).run()
         results.append((request_of(settings, layout), settings))
     return Submission(*results[0], len(parts) > 1, findings)
