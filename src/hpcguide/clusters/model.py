@@ -422,13 +422,12 @@ class Profile:
     @property
     def cache_folder(self) -> str | None:
         """Where jobs keep their caches, as bash names it, if they cannot write to the home."""
-        storage = self.storage[self.defaults.storage]
         if not self.storage["home"].read_only_in_jobs:
             return None
-        own = storage.path.format(
-            user="$USER", initial="${USER:0:1}", account=self.fill("{account}")
-        )
-        return f"{f'${storage.variable}' if storage.variable else own}/.cache"
+        storage = self.storage[self.defaults.storage]
+        parts = {"user": "$USER", "initial": "${USER:0:1}", "account": self.fill("{account}")}
+        folder = f"${storage.variable}" if storage.variable else storage.path.format(**parts)
+        return f"{folder}/.cache"
 
     @property
     def is_offline(self) -> bool:

@@ -88,9 +88,8 @@ def request(
     """A request for the usual share of a node, raised to the least that the site gives."""
     template = TEMPLATES["gpu" if gpus else "cpu"]
     account = (account or cluster.account.example) if cluster.account else None
-    wish = Wish(
-        nodes=nodes, gpus=None if gpus == 1 else gpus, gpu_type=gpu_type, partition=partition
-    )
+    count = None if gpus == 1 else gpus
+    wish = Wish(nodes=nodes, gpus=count, gpu_type=gpu_type, partition=partition)
     if cluster.pbs:
         chunks = select(template, cluster, wish)
         where = [f"-P {account}"] if account else []

@@ -39,7 +39,7 @@ TEXTS = {
     "usr/local/bin/pip": LAUNCHER.format("pip"),
     "usr/local/bin/torchrun": LAUNCHER.format("torch.distributed.run"),
     f"{SITE}/ngc.pth": f"{PACKAGES}\n",
-    f"{SITE}/sitecustomize.py": "import os\nos.system('/lab/bin/note-stand-in \"NGC image\"')\n",
+    f"{SITE}/note.pth": "import os; os.system('/lab/bin/note-stand-in \"NGC image\"')\n",
 }
 ENVIRONMENT = ["PATH=/usr/local/bin:/usr/bin:/bin", "LANG=C.UTF-8", "PYTORCH_VERSION=2.13.0"]
 

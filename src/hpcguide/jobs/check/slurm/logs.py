@@ -40,10 +40,9 @@ def check_logs(
 
 def _tasks_overwrite(settings: Settings) -> bool:
     """Whether an array's tasks would spoil a log that they share. In turn, they may add to it."""
-    in_turn = (settings.text("array") or "").endswith("%1") and settings.text(
-        "open-mode"
-    ) == "append"
-    return "array" in {*settings.arguments, *settings.invalid} and not in_turn
+    if (settings.text("array") or "").endswith("%1") and settings.text("open-mode") == "append":
+        return False
+    return "array" in {*settings.arguments, *settings.invalid}
 
 
 def _name_fault(path: str, is_array: bool, release: str | None) -> tuple[str, str] | None:

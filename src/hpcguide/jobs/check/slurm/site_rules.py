@@ -64,11 +64,8 @@ class SiteRules:
 
     def _check_logs(self, folder: str) -> None:
         cluster, settings = self._cluster, self._settings
-        logs = {
-            "output": settings.text("output") or "slurm-%j.out",
-            "error": settings.text("error"),
-        }
-        for option, path in ((option, path) for option, path in logs.items() if path):
+        for option, usual in (("output", "slurm-%j.out"), ("error", "/dev/null")):
+            path = settings.text(option) or usual
             line = settings.line(option, "chdir")
             if (rule := self._rules.no_variable_in_log) and (found := _VARIABLE.search(path)):
                 message = f"{cluster.name} refuses a log whose name holds {quoted(found[0])}"
@@ -91,10 +88,8 @@ class SiteRules:
 
     def _check_time(self) -> None:
         cluster, settings = self._cluster, self._settings
-        if (rule := self._rules.time_required) and "time" not in {
-            *settings.arguments,
-            *settings.invalid,
-        }:
+        has_time = "time" in settings or "time" in settings.invalid
+        if (rule := self._rules.time_required) and not has_time:
             message = f"{cluster.name} requires a time limit"
             self._refuse(rule, "time-required", 1, message, "Add #SBATCH --time=HH:MM:SS.")
         least, minutes = self._rules.min_time, settings.values.get("time")
@@ -104,9 +99,7 @@ class SiteRules:
                 f"{cluster.name} takes no job of less than {least.time.in_words}, "
                 f"and this one asks for {Minutes(minutes).in_words}"
             )
-            test = (
-                f", or add --partition={least.except_in[0]} for a test" if least.except_in else ""
-            )
+            test = "".join(f", or test with --partition={name}" for name in least.except_in[:1])
             fix = f"Ask for --time={least.time} or more{test}."
             self._refuse(least, "time-too-short", settings.line("time"), message, fix)
 
