@@ -24,7 +24,9 @@ markdown_extensions: [pymdownx.tabbed]
 def pytest_collection_modifyitems(items):
     in_lab = {item for item in items if item.get_closest_marker("lab")}
     for item in in_lab:
-        if not item.get_closest_marker("xdist_group"):
+        if item.get_closest_marker("in_the_clusters_lab"):
+            item.add_marker(pytest.mark.xdist_group(f"lab-{item.callspec.params['cluster']}"))
+        elif not item.get_closest_marker("xdist_group"):
             item.add_marker(pytest.mark.xdist_group(item.path.stem))
     items.sort(key=lambda item: (item not in in_lab, item.path.name not in SLOWEST_FILES))
 

@@ -13,9 +13,11 @@ from workspace import DEADLINE, Workspace
 from hpcguide.clusters import cluster_names, load_profile
 from hpcguide.clusters.hosts import expand
 from hpcguide.errors import HpcguideError
+from hpcguide.jobs.catalog import CHAIN_OF_ATTEMPTS
 from hpcguide.jobs.check import check_script
+from hpcguide.jobs.environments import environment
 from hpcguide.jobs.render import render_job, template_names
-from hpcguide.pages.functions import guides_environment
+from hpcguide.pages.functions import gpus_of, guides_environment
 from hpcguide.pages.functions import job as job_of_pages
 from hpcguide.pages.offers import PICKER_PAGE
 from hpcguide.pages.project import Project
@@ -71,11 +73,13 @@ def test_scripts_are_clean_for_the_checker_and_shellcheck(cluster, tmp_path):
     for name in set(template_names(profile)) - {"jupyter"}:
         scripts.append(render_job(name, profile, command=["./run", *WORDS]).script)
         options = {"shell": 'python a.py "$HOME" $USER | tee log', "mail": "a@example.org"}
-        options |= {} if profile.pbs and name == "resume" else {"array": "1-8%2"}
+        is_chain = name == "resume" and (profile.pbs or profile.rules.no_submit_from_jobs)
+        options |= {} if is_chain else {"array": "1-8%2"}
         scripts.append(render_job(name, profile, **options).script)
     for name, env in product(set(template_names(profile)) - {"container"}, environments(profile)):
         scripts.append(render_job(name, profile, env=env).script)
-    for options in ({"gpus": 2}, {"gpus": 2, "command": ["torchrun", "a.py"]}):
+    several = {"gpus": gpus_of(render_job("multi-gpu", profile))}
+    for options in (several, several | {"command": ["torchrun", "a.py"]}):
         scripts.append(
             render_job("resume", profile, nodes=1 if profile.pbs else 2, **options).script
         )
@@ -112,6 +116,10 @@ def trained(log, world_size):
     assert "all ranks hold equal weights" in log
 
 
+def ranks(work, template):
+    return gpus_of(render_job(template, work.profile))
+
+
 def check_cpu(work, job):
     assert "4 processes found 9592 primes" in work.finish(job)
 
@@ -121,7 +129,7 @@ def check_gpu(work, job):
 
 
 def check_multi_gpu(work, job):
-    trained(work.finish(job), 2)
+    trained(work.finish(job), ranks(work, "multi-gpu"))
 
 
 def bytes_sent(lab, interface):
@@ -129,7 +137,7 @@ def bytes_sent(lab, interface):
     return [int(lab.run(counter, host=node, user="root").stdout) for node in lab.topology.nodes]
 
 
-def check_multi_node(work, job, world_size=4):
+def check_multi_node(work, job, template="multi-node"):
     is_measured = work.profile.name == "killarney"
     before = {name: bytes_sent(work.lab, name) for name in ("eth0", "ib0") if is_measured}
     log = work.finish(job)
@@ -137,13 +145,13 @@ def check_multi_node(work, job, world_size=4):
         ethernet, fabric = (map(sub, bytes_sent(work.lab, name), before[name]) for name in before)
         assert max(ethernet) < GRADIENT_BYTES / 20
         assert sorted(fabric)[-2] > GRADIENT_BYTES
-    trained(log, world_size)
+    trained(log, ranks(work, template))
     fabric = work.profile.network and work.profile.network.fabric
     assert f"Network interface: {f'={fabric}' if fabric else 'default'} for NCCL" in log
 
 
 def check_multi_node_srun(work, job):
-    check_multi_node(work, job, world_size=2)
+    check_multi_node(work, job, "multi-node-srun")
 
 
 def check_resume(work, job):
@@ -178,9 +186,10 @@ def check_stage_data(work, job):
 
 
 def check_container(work, job):
-    if work.profile.internet and not work.profile.internet.on_compute_nodes:
+    if work.profile.is_offline:
         advice = work.finish(job, "FAILED").splitlines()[-1]
-        work.run(f"module load {work.profile.containers.module} && {advice}")
+        modules = environment("container", work.profile).modules
+        work.run(f"module load {' '.join(modules)} && {advice}")
         job = work.submit("container")
     trained(work.finish(job), 1)
     show = "import os, sys; print(sys.prefix, ascii(sys.argv[1:]))"
@@ -231,6 +240,11 @@ def body_of(script):
     return tuple(line for line in script.splitlines() if line and not line.startswith("#"))
 
 
+def steps_of(script):
+    """Less the first export, which is the same in all of a site's scripts."""
+    return body_of(re.sub(r"(?m)^export PYTHONUNBUFFERED.*", "", script.replace("\\\n", "")))
+
+
 def cases():
     """Each distinct body runs once: here, or else on a page, in `./nox -s slurm`.
 
@@ -240,12 +254,12 @@ def cases():
     """
     project = Project(Path(__file__).parents[2])
     routes = [r for name in project.page_names if name != PICKER_PAGE for r in project.routes(name)]
-    on_pages = {body_of(block.text) for route in routes for block in route.files}
+    on_pages = {steps_of(block.text) for route in routes for block in route.files}
     by_body, by_kind = {}, {}
     for cluster in CLUSTERS:
         profile = load_profile(cluster)
         for name in template_names(profile):
-            body = body_of(job_of_pages(name, profile).script)
+            body = steps_of(job_of_pages(name, profile).script)
             kind = (name, profile.scheduler, name == "container" and body)
             by_kind[kind] = (cluster, name)
             if body not in on_pages:
@@ -253,7 +267,7 @@ def cases():
     chosen = {*(by_kind | dict(by_body.values())).values(), *(c for _, c in by_body.values())}
     chosen.add(("killarney", "multi-node"))  # For the bytes on its interfaces.
     return [
-        pytest.param(cluster, case, marks=pytest.mark.xdist_group(f"templates-{cluster}"))
+        (cluster, case)
         for cluster in CLUSTERS
         for case in (REQUESTS, *CHECKS)
         if case == REQUESTS or (cluster, case) in chosen
@@ -266,6 +280,7 @@ def check_requests(work):
     for name in template_names(profile):
         job = render_job(name, profile)
         header = "".join(re.findall(r"(?m)^#(?:!|SBATCH|PBS).*\n", job.script))
+        header = header.replace(CHAIN_OF_ATTEMPTS, "1")
         work.files = {job.filename: f'{header}echo "GPUs: ${{CUDA_VISIBLE_DEVICES:-}}"\n'}
         jobs[name] = (work.submit_file(job.filename), check_script(job.script, profile).request)
     for name, (job, request) in jobs.items():
@@ -285,6 +300,7 @@ CASES = cases()
 
 
 @pytest.mark.lab
+@pytest.mark.in_the_clusters_lab
 @pytest.mark.parametrize(("cluster", "case"), CASES)
 def test_in_the_lab(lab_of, cluster, case):
     """One test, so that all of a cluster's cases run before the next lab starts."""
@@ -298,7 +314,7 @@ def test_in_the_lab(lab_of, cluster, case):
             CHECKS[case](work, work.submit(case))
 
 
-in_the_last_lab = pytest.mark.xdist_group(f"templates-{CLUSTERS[-1]}")
+in_the_last_lab = pytest.mark.xdist_group(f"lab-{CLUSTERS[-1]}")
 
 
 @pytest.fixture

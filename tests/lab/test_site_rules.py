@@ -64,6 +64,7 @@ CASES = {
 }
 
 
+@pytest.mark.in_the_clusters_lab
 @pytest.mark.parametrize(
     ("cluster", "options", "accepted", "expected"),
     [(cluster, *case) for cluster, cases in CASES.items() for case in cases],
@@ -78,6 +79,7 @@ def test_a_request_meets_the_sites_rules(lab_of, cluster, options, accepted, exp
     assert re.search(expected, result.stdout + result.stderr)
 
 
+@pytest.mark.xdist_group("lab-lrz")
 def test_lrz_accepts_a_job_with_no_gpu_and_never_starts_it(lab_of):
     result = lab_of("lrz").run(
         "id=$(sbatch --parsable -p lrz-hgx-h100-94x4 --wrap true) || exit\n"

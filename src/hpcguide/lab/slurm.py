@@ -16,7 +16,6 @@ def slurm_files(topology: Topology) -> dict[str, str]:
     return render_folder(
         "slurm",
         profile=profile,
-        nodes=topology.nodes,
         started=started,
         declared=declared,
         not_started=",".join(filter(None, declared.values())),

@@ -34,9 +34,10 @@ def standing(cluster: Profile, facts: Iterable[Fact]) -> Standing:
 def standings(cluster: Profile) -> dict[str, Standing]:
     """Of what `gpu_counts`, `longest_job` and `internet_in_jobs` say."""
     known = [each for each in cluster.partitions.values() if each.knows("max_time")]
+    longest = [each for each in known if each.max_time == _longest(cluster)]
     facts: dict[str, Iterable[Fact]] = {
         "gpus": (group for group in cluster.nodes.values() if group.enforced and group.gpus),
-        "longest_job": (each for each in known if each.max_time == _longest(cluster)),
+        "longest_job": [each for each in longest if each.grade == "official"] or longest,
         "internet": [cluster.internet] if cluster.internet else [],
     }
     return {name: standing(cluster, each) for name, each in facts.items()}

@@ -19,7 +19,8 @@ from hpcguide.lab.topology import Topology
 
 pytestmark = pytest.mark.lab
 
-CLUSTERS = [name for name in cluster_names() if load_profile(name).scheduler == "slurm"]
+# Between them: time tiers, MIG slices, aliases, features, twins, and both kinds of QoS.
+CLUSTERS = ["killarney", "nibi", "mila", "lrz"]
 VERDICTS = Path(__file__).with_name("verdicts.sh")
 
 
@@ -129,6 +130,15 @@ def test_a_lab_from_the_untouched_draft_gives_the_same_verdicts(cluster, tmp_pat
     accepted = {request for request, verdict in original.items() if verdict == "accepted"}
     assert accepted > set(scripts)
     assert not [request for request in accepted if is_past.get(request)]
+
+
+@pytest.mark.in_the_clusters_lab
+@pytest.mark.parametrize(
+    "cluster", [n for n in cluster_names() if n not in CLUSTERS and not load_profile(n).pbs]
+)
+def test_each_other_profile_agrees_with_its_lab(lab_of, cluster):
+    compared = install(lab_of(cluster))(f"diff --cluster {cluster}")
+    assert (compared.status, compared.stdout) == (0, "")
 
 
 def test_a_partitions_node_limit_is_enforced_and_read_back(tmp_path):

@@ -216,7 +216,9 @@ class SiteCheck:
         """The partitions that the job may land in, also those that the profile lacks."""
         cluster, named = self._cluster, self._settings.text("partition")
         if named is None and (cluster.rules.routes_jobs or not cluster.default_partition):
-            return list(cluster.usual_partitions)
+            # A tier whose limit is only assumed would excuse a job that is too long for them all.
+            usual = cluster.usual_partitions
+            return [name for name in usual if not usual[name].assumes("max_time")] or list(usual)
         names = dict.fromkeys(filter(None, (named or cluster.default_partition or "").split(",")))
         for name in (name for name in names if name not in cluster.partitions):
             fix = self._hint("partitions", name, "partition")
