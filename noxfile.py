@@ -2,6 +2,8 @@
 
 import os
 import re
+import subprocess
+import sys
 from pathlib import Path
 
 import nox
@@ -11,6 +13,7 @@ nox.options.default_venv_backend = "venv"
 nox.options.reuse_venv = "yes"
 nox.options.error_on_missing_interpreters = True
 
+_PROVISION = ("python", "-m", "hpcguide.lab.provision")
 _PROJECT = Path("pyproject.toml")
 _SOURCE_FOLDERS = (".ci", "benchmarks", "snippets", "src", "templates", "tests")
 _SHELL_SHEBANG = re.compile(rb"#!.*\b(ba)?sh\b")
@@ -38,7 +41,15 @@ def _install(session: nox.Session, group: str) -> None:
 
 def _install_with_lab(session: nox.Session, group: str) -> None:
     _install(session, group)
-    session.run("python", "-m", "hpcguide.lab.provision")
+    session.run(*_PROVISION)
+
+
+def _start_image(session: nox.Session) -> None:
+    """Build the lab's image meanwhile. The sessions that need it wait, and repeat any failure."""
+    session.run(*_PROVISION, "engine")
+    python, *module = _PROVISION
+    with (Path(session.virtualenv.location) / "image.log").open("w") as log:
+        subprocess.Popen([Path(session.bin, python), *module], stdout=log, stderr=log)
 
 
 def _shell_files() -> list[Path]:
@@ -57,6 +68,8 @@ def _shell_files() -> list[Path]:
 def lint(session: nox.Session) -> None:
     """Check all Python with ruff, all shell with ShellCheck, and the direction of imports."""
     _install(session, "lint")
+    if not sys.argv[1:]:  # Every session is to run, and this is the first.
+        _start_image(session)
     session.run("ruff", "check", ".", "nox")
     session.run("ruff", "format", "--check", ".", "nox")
     session.run("shellcheck", *_shell_files(), log=False)
@@ -71,13 +84,6 @@ def types(session: nox.Session) -> None:
 
 
 @nox.session
-def tests(session: nox.Session) -> None:
-    """Run the package's tests. `-- -m "not lab"` leaves out those that start containers."""
-    (_install if "not lab" in session.posargs else _install_with_lab)(session, "test")
-    session.run("pytest", *_SIDE_BY_SIDE, *session.posargs)
-
-
-@nox.session
 def docs(session: nox.Session) -> None:
     """Build the site into site/, strictly. Needs no containers."""
     _install(session, "site")
@@ -85,18 +91,25 @@ def docs(session: nox.Session) -> None:
 
 
 @nox.session
+def browser(session: nox.Session) -> None:
+    """Go through the built site in the system's Chromium, which is installed if it is missing."""
+    _install(session, "browser")
+    session.run(*_PROVISION, "engine", "browser")
+    session.run("pytest", "tests/browser", *_SIDE_BY_SIDE, *session.posargs)
+
+
+@nox.session
+def tests(session: nox.Session) -> None:
+    """Run the package's tests. `-- -m "not lab"` leaves out those that start containers."""
+    (_install if "not lab" in session.posargs else _install_with_lab)(session, "test")
+    session.run("pytest", *_SIDE_BY_SIDE, *session.posargs)
+
+
+@nox.session
 def slurm(session: nox.Session) -> None:
     """Run the pages' blocks in the lab: `-- [CLUSTER or PAGE ...] [--changed] [--check]`."""
     _install_with_lab(session, "verify")
     session.run("python", "-m", "hpcguide.verify", *session.posargs)
-
-
-@nox.session
-def browser(session: nox.Session) -> None:
-    """Go through the built site in the system's Chromium, which is installed if it is missing."""
-    _install_with_lab(session, "browser")
-    session.run("python", "-m", "hpcguide.lab.provision", "browser")
-    session.run("pytest", "tests/browser", *_SIDE_BY_SIDE, *session.posargs)
 
 
 @nox.session(default=False, python="3.10")
@@ -125,7 +138,7 @@ def bench(session: nox.Session) -> None:
 def screenshot(session: nox.Session) -> None:
     """Take the README's picture of the site again."""
     _install(session, "browser")
-    session.run("python", "-m", "hpcguide.lab.provision", "browser")
+    session.run(*_PROVISION, "browser")
     session.run("mkdocs", "build", "--quiet", env=_QUIET_MATERIAL)
     session.run("python", "tools/screenshot.py")
 

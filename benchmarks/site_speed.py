@@ -1,7 +1,6 @@
 """The site's build time, today and with ten times the clusters, and the weight of a guide."""
 
 import gzip
-import re
 import shutil
 import statistics
 import tempfile
@@ -49,7 +48,7 @@ def _weight(page: Path) -> int:
 
 
 def _multiply_clusters(root: Path) -> int:
-    """Copy each cluster with its guide, and offer the copies every page that it is offered."""
+    """Copy each cluster with its guide. A copy is offered the pages that its profile asks for."""
     copies = {
         name: [f"{name}-{number}" for number in range(2, FACTOR + 1)]
         for name in Project(root).clusters
@@ -61,12 +60,6 @@ def _multiply_clusters(root: Path) -> int:
             (root / f"clusters/{other}.toml").write_text(profile)
             shutil.copytree(root / f"docs/clusters/{name}", root / f"docs/clusters/{other}")
 
-    def widened(line: re.Match[str]) -> str:
-        names = [each for name in line[1].split(", ") for each in (name, *copies[name])]
-        return f"clusters: [{', '.join(names)}]"
-
-    for page in root.glob("docs/**/*.md"):
-        page.write_text(re.sub(r"(?m)^clusters: \[(.*)\]", widened, page.read_text()))
     # Made up, and only in this temporary copy: with no evidence the picker would have no work.
     project = Project(root)
     for route in (route for name in project.page_names for route in project.routes(name)):

@@ -19,8 +19,22 @@ PAGES = sorted(
 )
 WIDTHS = "[document.documentElement.scrollWidth, document.documentElement.clientWidth]"
 
+# Colour is all that a word of highlighted code has to judge, so one of each kind will do. With
+# thousands, axe takes ten times as long.
+THIN_OUT = """() => {
+  const seen = new Set();
+  for (const span of document.querySelectorAll(".block code span:not(:has(*))")) {
+    const around = [span.closest(".block"), span.parentElement, span];
+    const kind = around.map((each) => each.className).join();
+    if (seen.has(kind)) span.replaceWith(span.textContent);
+    else if (span.checkVisibility()) seen.add(kind);
+  }
+  document.querySelector("article")?.normalize();
+}"""
+
 
 def grave_findings(page):
+    page.evaluate(THIN_OUT)
     results = Axe().run(page, options={"resultTypes": ["violations"]}).response
     assert results["passes"]
     return [

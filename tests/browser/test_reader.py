@@ -178,6 +178,19 @@ def test_the_home_page_leads_to_each_guide_within_one_phone_screen(visit):
     expect(page.locator("article tbody tr")).to_have_count(len(cluster_names()))
 
 
+def test_on_a_phone_the_home_page_compares_the_clusters_with_no_sideways_scrolling(visit):
+    page = visit("", viewport={"width": 320, "height": 667})
+    cells = page.locator(".side-by-side td")
+    assert cells.evaluate_all("(all) => all.every((td) => td.getBoundingClientRect().right <= 320)")
+    labels = cells.evaluate_all(
+        "(all) => all.map((td) => getComputedStyle(td, '::before').content)"
+    )
+    assert labels.count('"Longest job"') == len(cluster_names())
+    one_gpu = page.locator("article li", has_text="One GPU")
+    expect(one_gpu).to_contain_text("Trillium")
+    expect(one_gpu).not_to_contain_text("tamIA")
+
+
 def test_no_block_is_stale_and_few_were_only_parsed(visit):
     row = visit("badges/").locator("tr", has_text="The whole site").locator("td")
     *_, parsed, stale = counts = [int(cell) for cell in row.all_text_contents()[1:6]]

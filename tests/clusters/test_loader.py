@@ -69,6 +69,13 @@ def test_a_bom_and_any_line_ends_load_like_a_clean_file(saved, mark, line_end):
         ("gpus.h100.cpu = 4", "gpus.h100.cpu: unknown key. Did you mean 'cpus'?"),
         ("gpus.h100.cpus = '4'", "gpus.h100.cpus: '4' is not valid. Expected a whole number"),
         ("gpus.h100.cpus = true", "gpus.h100.cpus: True is not valid"),
+        ("storage.scratch.read_only_in_jobs = true", "defaults.storage: jobs cannot write there"),
+        ("internet.proxy = 'http://squid:3128'", "internet.proxy: this is for on_compute_nodes"),
+        ("internet.proxy = 'http://a:80; id'", "Expected a proxy"),
+        (
+            "rules.writable_log = { grade = 'unconfirmed', sources = [] }",
+            "no storage has read_only",
+        ),
         ("gpus.h100.cpus = 0", "gpus.h100.cpus: 0 is not valid"),
         ("gpus.h100.memory = '1.5G'", "gpus.h100.memory: '1.5G' is not valid"),
         ("gpus.h100.grade = 'sure'", "Valid: official, reported, unconfirmed."),

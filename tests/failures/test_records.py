@@ -102,6 +102,12 @@ def test_the_next_request(here, rows, request_):
     assert here.data("41")["job"]["next_request"] == request_
 
 
+def test_the_next_request_keeps_to_the_named_clusters_rules(here, monkeypatch):
+    monkeypatch.setenv("HPCGUIDE_CLUSTER", "trillium")
+    here.accounted({"Elapsed": "00:03:00"}, STEP)
+    assert here.data("41")["job"]["next_request"] == "--time=00:15:00"
+
+
 def test_a_failure_with_no_known_cause_says_so(here):
     here.accounted({"State": "FAILED", "ExitCode": "3:0"})
     (here.folder / "slurm-41.out").write_text(HARMLESS)

@@ -39,6 +39,13 @@ def directives(template, cluster, **options):
         ("gpu", "fir", {"mail": "a@example.org"}, "mail-user=a@example.org mail-type=END,FAIL"),
         ("gpu", "mila", {"partition": "main-grace"}, "partition=main-grace cpus-per-task=8"),
         ("gpu", "mila", {}, "cpus-per-task=12 mem=250G"),
+        ("gpu", "tamia", {}, "gpus-per-node=h100:4 cpus-per-task=48 mem=480G"),
+        ("resume", "tamia", {"gpu_type": "h200"}, "gpus-per-node=h200:8 ntasks-per-node=8 requeue"),
+        ("gpu", "trillium", {}, "gpus-per-node=h100:1 cpus-per-task=24"),
+        ("gpu", "trillium", {"time": "5", "partition": "debug"}, "partition=debug time=5"),
+        ("multi-gpu", "trillium", {}, "gpus-per-node=h100:4"),
+        ("multi-node-srun", "trillium", {}, "nodes=2 ntasks-per-node=4"),
+        ("resume", "trillium", {}, "array=1-10%1 output=%x-%A.out"),
         ("whole-node", "narval", {"gpus": 0}, "cpus-per-task=64 mem=0 exclusive"),
     ],
 )
@@ -84,6 +91,13 @@ def test_templates_are_offered_where_they_make_sense():
         ("resume", "fir", {"time": "00:02:00"}, "at least 4 minutes"),
         ("resume", "nscc", {"time": "00:03:00"}, "at least 4 minutes"),
         ("cpu", "killarney", {}, "nodes without GPUs"),
+        ("gpu", "tamia", {"gpus": 1}, "whole nodes, and each has 4 h100 GPUs"),
+        ("gpu", "trillium", {"gpus": 2}, "one GPU, or whole nodes"),
+        ("gpu", "trillium", {"mem": "32G"}, "187G. Leave out --mem"),
+        ("gpu", "trillium", {"time": "10"}, "less than 15 minutes"),
+        ("gpu", "trillium", {"output": "/home/me/%j.out"}, "can only read"),
+        ("array", "trillium", {"gpus": 0}, "submitted from trillium.alliancecan.ca"),
+        ("array", "trillium", {"array": "1-501"}, "500 jobs at most"),
     ],
 )
 def test_what_the_cluster_cannot_grant_is_refused_with_the_limit(template, cluster, options, limit):

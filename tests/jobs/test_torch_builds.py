@@ -17,16 +17,21 @@ from hpcguide.pages.offers import offers
 from hpcguide.pages.project import Project
 
 CAPABILITIES = {"P100": "6.0", "V100": "7.0", "RTX 8000": "7.5", "A100": "8.0", "A6000": "8.6"}
-CAPABILITIES |= {"L40S": "8.9", "H100": "9.0", "MI300A": "gfx942"}
+CAPABILITIES |= {"L40S": "8.9", "H100": "9.0", "H200": "9.0", "MI300A": "gfx942"}
 # The oldest driver that each build runs on, and the GPUs that it can use.
-FROM_AMPERE = {"A100", "A6000", "L40S", "H100"}
+FROM_AMPERE = {"A100", "A6000", "L40S", "H100", "H200"}
 BUILDS = {
     "cu126": (525, {"P100", "V100", "RTX 8000", *FROM_AMPERE}),
     "PyPI": (580, {"RTX 8000", *FROM_AMPERE}),
     "wheelhouse": (580, FROM_AMPERE),
     "25.06-py3": (525, {"RTX 8000", *FROM_AMPERE}),
 }
-DRIVERS = {("nscc", "a100"): 570, ("lrz", "h100"): 580}
+DRIVERS = {
+    ("nscc", "a100"): 570,
+    ("lrz", "h100"): 580,
+    ("tamia", "h100"): 570,
+    ("tamia", "h200"): 570,
+}
 DRIVERS |= {(name, kind): 580 for name in ("fir", "mila") for kind in load_profile(name).gpus}
 
 
@@ -75,7 +80,8 @@ def test_every_script_of_the_picker_gets_a_torch_that_fits_or_says_why_not(clust
             continue
         in_image = offer.env == "container" or offer.template == "container"
         image = f"{NGC_IMAGE}\n" if in_image else ""
-        build = build_in(job.script + image, job.files.get("requirements.txt", ""))
+        listed = job.files.get("requirements.txt") or job.files.get("pyproject.toml", "")
+        build = build_in(job.script + image, listed.replace('"', "\n"))
         if job.warning:
             assert not (build and fits(build, profile, kind)), offer.name
             assert "# Warning: " in job.script
@@ -105,6 +111,12 @@ def test_a_guides_environment_fits_every_gpu_that_it_does_not_rule_out(cluster):
             chip = chip_of(route.profile, kind)
             ruled_out = re.search(f"not built for the {chip}|{chip} needs a build", route.page.text)
             assert fits(build, route.profile, kind) == (not ruled_out), (build, kind)
+
+
+def test_with_a_command_of_ones_own_a_wheelhouse_that_does_not_fit_is_a_warning():
+    tamia = load_profile("tamia")
+    assert "--env uv" in render_job("gpu", tamia, command=["./run"]).warning
+    assert render_job("gpu", tamia, command=["./run"], env="uv").warning is None
 
 
 def test_the_lab_runs_the_release_that_pages_state():

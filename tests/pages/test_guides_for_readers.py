@@ -107,3 +107,16 @@ def test_the_readmes_script_and_badge_are_the_guides():
     (block,) = (block for block in route.blocks if block.file == "greet.sbatch")
     assert f"`{block.file}` · ✓ ran, no GPU\n\n```bash\n{block.text}```" in readme
     assert Evidence(ROOT).proofs(route)[block].level == "ran"
+
+
+@pytest.mark.parametrize("cluster", ["vulcan", "tamia", "trillium"])
+def test_a_cluster_from_data_alone_has_a_short_page_and_is_named_in_no_shared_file(cluster):
+    own = [ROOT / f"docs/clusters/{cluster}/index.md", *ROOT.glob(f"src/**/{cluster}.toml")]
+    assert len(own[0].read_text().splitlines()) <= 8
+    files = (
+        path
+        for top in ("src", "docs", "templates", "snippets")
+        for path in ROOT.glob(f"{top}/**/*")
+    )
+    texts = {p: p.read_bytes().lower() for p in files if p.is_file() and p.suffix != ".pyc"}
+    assert [p for p, text in texts.items() if cluster.encode() in text and p not in own] == []

@@ -6,6 +6,7 @@ from pathlib import Path
 import pytest
 
 from hpcguide.evidence.proofs import Evidence, Proof
+from hpcguide.pages.expand import PageError
 from hpcguide.pages.project import Project
 
 ALLIANCE = ["fir", "nibi", "rorqual", "narval"]
@@ -58,6 +59,27 @@ def that_run(routes):
 )
 def test_only_routes_that_differ_in_text_or_rules_run(site, body, runs):
     assert that_run(write_page(site, body)) == runs
+
+
+def test_a_whole_node_shares_with_one_gpu_but_a_read_only_home_or_another_venv_does_not(site):
+    clusters = ["narval", "tamia", "trillium", "vulcan"]
+    shell = command("salloc {{ request(cluster) }}")
+    assert that_run(write_page(site, shell, clusters)) == ["narval", "trillium"]
+    assert that_run(write_page(site, command("ls .venv"), clusters)) == clusters[:3]
+
+
+def test_a_page_is_offered_for_the_others_whose_profile_asks_and_meets_its_condition(site):
+    write_page(site, "", ["vulcan", "tamia", "narval", "fir"])
+    site.write("clusters/ours.toml", 'format = 1\nextends = "fir"\ndefaults.how_to_pages = false\n')
+    site.write("docs/how.md", "---\nclusters: [narval, ...]\nwhere: cluster.is_offline\n---\n")
+    site.write("docs/all.md", "---\nclusters: [...]\n---\n")
+    site.write("docs/bad.md", "---\nclusters: [...]\nwhere: cluster.nothing\n---\n")
+    project = Project(site.root)
+    assert [each.name for each in project.page("how.md").clusters] == ["narval", "tamia", "vulcan"]
+    assert [each.name for each in project.page("all.md").clusters][:2] == ["fir", "narval"]
+    assert len(project.page("all.md").clusters) == 4
+    with pytest.raises(PageError, match=r"bad\.md:1: `where`"):
+        project.page("bad.md")
 
 
 def test_the_same_text_runs_again_under_other_rules(site):

@@ -90,7 +90,8 @@ def _nodes_and_tiers(profile: Profile) -> Iterator[str]:
     ]
     yield _table(("NODE KIND", "NODES", "GPUS", "CPUS", "MEMORY", "GRADE"), rows)
     tiers: dict[Minutes, list[str]] = {}
-    for each in sorted(profile.usual_partitions.values(), key=lambda each: each.max_time):
+    known = (each for each in profile.usual_partitions.values() if not each.assumes("max_time"))
+    for each in sorted(known, key=lambda each: each.max_time):
         counted = [f"{each.node_count} {' or '.join(each.nodes)}"] if each.node_count else []
         tiers.setdefault(each.max_time, []).extend(counted)
     yield (

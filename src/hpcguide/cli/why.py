@@ -13,7 +13,9 @@ from typing import Any
 import click
 
 from hpcguide.cli import completion
-from hpcguide.clusters import cluster_names, load_profile
+from hpcguide.clusters import load_profile
+from hpcguide.clusters.loader import built_in
+from hpcguide.clusters.rules import Rules
 from hpcguide.errors import InputError
 from hpcguide.failures import pbs, slurm
 from hpcguide.failures.catalogue import failures, plain_text, waits
@@ -48,7 +50,7 @@ def command(cluster: str | None, as_json: bool, what: str | None) -> None:
     reads. Exits with 1 if it found a cause or the job failed.
     """
     # A log may be from another cluster than the one that is named.
-    profiles = {name: load_profile(name) for name in cluster_names()}
+    profiles = {each.name: each for each in built_in()}
     if named := load_profile(cluster) if cluster else None:
         profiles[named.name] = named
     matcher = Matcher(failures(list(profiles.values())))
@@ -56,12 +58,15 @@ def command(cluster: str | None, as_json: bool, what: str | None) -> None:
         found = diagnose(_job(what, named.scheduler if named else None), matcher)
     else:
         found = _of_file(what, matcher)
+    causes = [cause.seen.failure for cause in found.causes]
+    rules = named.rules if named else Rules()
+    request = next_request(found.job, causes, rules) if found.job else None
     if as_json:
-        click.echo(json.dumps(_as_data(found), indent=2))
+        click.echo(json.dumps(_as_data(found, request), indent=2))
         for note in found.notes:
             click.echo(f"hpcguide: {_shown(note)}", err=True)
     else:
-        click.echo("\n\n".join(filter(None, map("\n".join, _paragraphs(found)))))
+        click.echo("\n\n".join(filter(None, map("\n".join, _paragraphs(found, request)))))
     sys.exit(1 if found.causes or (found.job and found.job.phase == "failed") else 0)
 
 
@@ -97,12 +102,7 @@ def _url(cause: Cause) -> str:
     return f"{site.rstrip('/')}{'/' if site else ''}{cause.seen.failure.url}"
 
 
-def _next_request(found: Diagnosis) -> str | None:
-    causes = [cause.seen.failure for cause in found.causes]
-    return next_request(found.job, causes) if found.job else None
-
-
-def _as_data(found: Diagnosis) -> dict[str, Any]:
+def _as_data(found: Diagnosis, request: str | None) -> dict[str, Any]:
     job = found.job and {key: getattr(found.job, key) for key in (*_JOB_KEYS, *_USE_KEYS)}
     causes = [
         {
@@ -114,11 +114,11 @@ def _as_data(found: Diagnosis) -> dict[str, Any]:
         }
         for cause in found.causes
     ]
-    more = {"logs": found.logs, "next_request": _next_request(found)}
+    more = {"logs": found.logs, "next_request": request}
     return {"job": job | more if job else None, "causes": causes}
 
 
-def _paragraphs(found: Diagnosis) -> Iterator[list[str]]:
+def _paragraphs(found: Diagnosis, request: str | None) -> Iterator[list[str]]:
     job = found.job
     if job:
         yield [_headline(job)]
@@ -130,7 +130,7 @@ def _paragraphs(found: Diagnosis) -> Iterator[list[str]]:
         yield [_wrapped(line) for line in _without_a_cause(found)]
     if job and job.phase != "waiting":
         yield [*_use(job), *(str(gpu) for gpu in found.gpus)] + (
-            [f"Next time, try: {request}"] if (request := _next_request(found)) else []
+            [f"Next time, try: {request}"] if request else []
         )
     yield [_wrapped(_shown(note)) for note in found.notes]
 

@@ -5,7 +5,7 @@ import socket
 import subprocess
 
 from hpcguide.clusters.hosts import expand
-from hpcguide.clusters.loader import cluster_names, load_profile
+from hpcguide.clusters.loader import built_in
 
 _PATIENCE_SECONDS = 10
 
@@ -13,10 +13,9 @@ _PATIENCE_SECONDS = 10
 def cluster_here() -> str | None:
     """Slurm's own name for the cluster decides, since many sites have a login-1."""
     if name := _slurms_name():
-        return name if name in cluster_names() else None
+        return next((each.name for each in built_in() if each.is_called(name)), None)
     host = socket.gethostname().partition(".")[0]
-    logins = {name: load_profile(name).login for name in cluster_names()}
-    known = {name: login.nodes for name, login in logins.items() if login.knows("nodes")}
+    known = {each.name: each.login.nodes for each in built_in() if each.login.knows("nodes")}
     return next((name for name, nodes in known.items() if host in expand(nodes)), None)
 
 

@@ -1,5 +1,6 @@
 """Find a profile, read it with those that it extends, and report its faults by file and key."""
 
+import functools
 import os
 import re
 import sys
@@ -31,7 +32,7 @@ def cluster_names() -> list[str]:
 
 def load_profile(cluster: str | os.PathLike[str]) -> Profile:
     """Load a built-in profile by name, or any profile by path. Raises InputError."""
-    path = Path(cluster) if _is_path(cluster) else _built_in(str(cluster))
+    path = Path(cluster) if _is_path(cluster) else _built_in_file(str(cluster))
     layers = _layers(path, ())
     table: Table = {}
     for _, layer in reversed(layers):
@@ -46,11 +47,16 @@ def load_profile(cluster: str | os.PathLike[str]) -> Profile:
     return profile
 
 
+@functools.cache
+def built_in() -> list[Profile]:
+    return [load_profile(name) for name in cluster_names()]
+
+
 def _is_path(cluster: str | os.PathLike[str]) -> bool:
     return not isinstance(cluster, str) or os.sep in cluster or cluster.lower().endswith(".toml")
 
 
-def _built_in(name: str) -> Path:
+def _built_in_file(name: str) -> Path:
     names = cluster_names()
     if name.lower() in names:
         return _BUILT_IN / f"{name.lower()}.toml"
@@ -74,13 +80,13 @@ def _layers(path: Path, children: tuple[Path, ...]) -> list[tuple[Path, Table]]:
     parent = table.pop("extends", None)
     if parent is None:
         return [(path, table)]
-    built_in = {file.stem: file for file in sorted(_BUILT_IN.rglob("*.toml"))}
+    bases = {file.stem: file for file in sorted(_BUILT_IN.rglob("*.toml"))}
     if isinstance(parent, str) and _is_path(parent):
         parent_path = path.parent / parent
-    elif isinstance(parent, str) and parent in built_in:
-        parent_path = built_in[parent]
+    elif isinstance(parent, str) and parent in bases:
+        parent_path = bases[parent]
     else:
-        hint = choices_hint(str(parent), built_in)
+        hint = choices_hint(str(parent), bases)
         raise InputError(f"{path}: extends: {parent!r} is no built-in name or .toml path. {hint}")
     return [(path, table), *_layers(parent_path, (*children, real))]
 

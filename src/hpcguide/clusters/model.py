@@ -181,6 +181,8 @@ class Slurm(Fact):
     plugins: tuple[Literal["pyxis"], ...] = ()
     # The site's SQUEUE_FORMAT.
     queue_format: Format | None = None
+    # The site's ClusterName, where it is not the profile's name.
+    cluster_name: Annotated[Name, PROSE] | None = None
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -375,6 +377,10 @@ class Profile:
         user = self.defaults.user
         account = self.account.example if self.account else "default"
         return path.format(user=user, initial=user[0], account=account)
+
+    def is_called(self, name: str) -> bool:
+        """Whether a Slurm with this ClusterName is this cluster's."""
+        return name in (self.name, self.slurm and self.slurm.cluster_name)
 
     def gpu_types(self, name: str) -> tuple[str, ...]:
         """The GPU types that a request for `name`, a type or an alias, can be given."""

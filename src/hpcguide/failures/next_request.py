@@ -3,6 +3,7 @@
 import math
 from collections.abc import Collection
 
+from hpcguide.clusters.rules import Rules
 from hpcguide.clusters.units import Mebibytes, Minutes
 from hpcguide.failures.catalogue import Failure
 from hpcguide.failures.job import Job
@@ -13,9 +14,13 @@ _MINUTES_STEP = 10
 _LEAST_SECONDS_FOR_MEMORY = 120
 
 
-def next_request(job: Job, causes: Collection[Failure]) -> str | None:
+def next_request(job: Job, causes: Collection[Failure], rules: Rules) -> str | None:
     """In the scheduler's own options. A crash shows nothing of what a whole run needs."""
     minutes, gibibytes = _minutes(job, causes), _gibibytes(job, causes)
+    if minutes and rules.min_time:
+        minutes = max(minutes, rules.min_time.time)
+    if rules.fixed_memory:
+        gibibytes = None
     if job.scheduler == "pbs":
         time = minutes and f"-l walltime={minutes // 60:02}:{minutes % 60:02}:00"
         memory = gibibytes and f"mem={gibibytes}gb in each chunk"

@@ -91,9 +91,9 @@ def environment_build(profile: Profile, gpu_type: str | None = None) -> Build:
 
 
 def wheelhouse_misfit(profile: Profile, gpu_type: str | None = None) -> str | None:
-    """Why the site's own build cannot use this GPU, if a public one can. That takes uv."""
+    """Why the site's own build cannot use this GPU, if the guide's uv can install one that does."""
     kind = gpu_type or profile.defaults.gpu
-    if public_build(profile, kind).misfit(profile, kind):
+    if not profile.defaults.uv or public_build(profile, kind).misfit(profile, kind):
         return None
     return pip_build(profile, kind).misfit(profile, kind)
 

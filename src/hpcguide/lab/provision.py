@@ -1,4 +1,7 @@
-"""Install what the tests need of this machine. `hpcguide lab` never calls this."""
+"""Install what the tests need of this machine. `hpcguide lab` never calls this.
+
+The arguments `engine` and `browser` name parts. With none, it is all that a lab needs.
+"""
 
 import os
 import shutil
@@ -12,11 +15,12 @@ from hpcguide.lab.engine import APT_PACKAGES, Engine, LabError, find_engine, say
 _BROWSERS = ("chromium", "chromium-browser", "google-chrome")
 
 
-def provision() -> None:
+def provision_engine() -> Engine:
+    """A container engine, and what it takes to build the image."""
     engine = _engine()
     if not engine.has_image(image_tag()) and _has_apt() and not shutil.which("mmdebstrap"):
         _apt_install("The base image may have to be made here", BOOTSTRAP_PACKAGES)
-    ensure_image(engine)
+    return engine
 
 
 def find_browser() -> str | None:
@@ -62,9 +66,11 @@ def _apt_install(reason: str, packages: tuple[str, ...]) -> None:
 
 if __name__ == "__main__":
     try:
-        if sys.argv[1:] == ["browser"]:
+        if "engine" in sys.argv:
+            provision_engine()
+        if "browser" in sys.argv:
             provision_browser()
-        else:
-            provision()
+        if not sys.argv[1:]:
+            ensure_image(provision_engine())
     except HpcguideError as error:
         sys.exit(f"hpcguide: {error}")

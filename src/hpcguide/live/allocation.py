@@ -120,7 +120,8 @@ def is_recognised(
 def _detect(clusters: Mapping[str, Profile], env: Mapping[str, str]) -> str | None:
     line = re.search(r"^ClusterName *= *(\S+)", ask("scontrol", "show", "config"), re.MULTILINE)
     if name := (line[1] if line else env.get("SLURM_CLUSTER_NAME", "")).lower():
-        return name if name in clusters else None
+        aliased = (own for own, profile in clusters.items() if profile.is_called(name))
+        return name if name in clusters else next(aliased, None)
     # PBS has no name for a cluster, so go by this machine's.
     host = socket.gethostname().partition(".")[0]
     found = [
@@ -154,7 +155,8 @@ def how_to_allocate(profile: Profile, account: str | None) -> str:
     """The request that lets most checks run, or a smaller one if the cluster has no such nodes."""
     wanted = request(profile, "01:00:00", account=account)
     with contextlib.suppress(HpcguideError):
-        wanted = request(profile, "01:00:00", account=account, nodes=2, gpus=2)
+        gpus = max(2, request(profile, nodes=2).gpus)
+        wanted = request(profile, "01:00:00", account=account, nodes=2, gpus=gpus)
     return " ".join(["salloc" if profile.scheduler == "slurm" else "qsub -I", *wanted.options])
 
 

@@ -144,9 +144,9 @@ def test_a_wrong_type_too_many_gpus_and_too_much_time_are_errors_everywhere(chec
     gpu = profile.gpus[profile.defaults.gpu]
     gres = "--gres=gpu" if gpu.untyped else f"--gres=gpu:{profile.defaults.gpu}"
     requests = {
-        "unknown-gpu-type": "-t 5 --gres=gpu:k80:1",
-        "gpu-limit": f"-t 5 {gres}:9",
-        "time-limit": f"-t 8-0 {gres}:1",
+        "unknown-gpu-type": "-t 15 --gres=gpu:k80:1",
+        "gpu-limit": f"-t 15 {gres}:16",
+        "time-limit": f"-t 8-0 {gres}:{4 if profile.rules.whole_nodes else 1}",
     }
     if profile.pbs:  # Its requests name no type.
         requests = {
@@ -155,6 +155,36 @@ def test_a_wrong_type_too_many_gpus_and_too_much_time_are_errors_everywhere(chec
         }
     for rule, request in requests.items():
         assert [each.rule for each in check(request, profile).errors] == [rule]
+
+
+@pytest.mark.parametrize(
+    ("cluster", "script", "rules"),
+    [
+        (
+            "trillium",
+            "--gpus-per-node=1 -o $A/a",
+            ["unexpanded-variable", "variable-in-log"],
+        ),
+        ("trillium", "--gpus-per-node=1\n--export=ALL,A=b", ["no-effect"]),
+        ("trillium", "--gpus-per-node=1\nif test -e more; then sbatch $0; fi", ["submit-from-job"]),
+        ("trillium", '--gpus-per-node=1\n[ -z "$SLURM_JOB_ID" ] && exec sbatch job.sh', []),
+        # Nodes that the profile does not describe: the CPU subcluster's, and the B200s.
+        ("trillium", "-N 40\n--ntasks-per-node=192", ["gpu-required"]),
+        ("trillium", "--gpus-per-node=b200:8\n-p compute_b200_full_node", []),
+        ("vulcan", "--gres=gpu:l40s.4:1\nhf download gpt2", []),
+        ("vulcan", "git clone git@github.com:pytorch/examples", ["offline-download"]),
+        ("fir", "--array=1-9%1\n--open-mode=append\n-o all.out", []),
+        ("fir", "--array=1-9\njob=$SLURM_ARRAY_JOB_ID\necho ${job}_1", []),
+    ],
+)
+def test_a_strict_sites_findings(check, cluster, script, rules):
+    assert sorted(each.rule for each in check(f"-t 60\n{script}", cluster).findings) == rules
+
+
+def test_the_usual_log_counts_as_in_the_folder_that_the_job_is_submitted_from(check):
+    for folder, rules in (("/home/me/run", ["read-only-log"]), ("/scratch/me", [])):
+        report = check("-t 60\n--gpus-per-node=1", "trillium", submit_dir=folder)
+        assert [each.rule for each in report.errors] == rules
 
 
 def test_an_unconfirmed_limit_only_warns(check):

@@ -1,11 +1,11 @@
 """Whether a name that a profile does not list is wrong, or only unknown to the profile."""
 
-import functools
 import re
 from typing import Literal, NamedTuple
 
-from hpcguide.clusters import Profile, cluster_names, load_profile
+from hpcguide.clusters import Profile, cluster_names
 from hpcguide.clusters.hosts import expand
+from hpcguide.clusters.loader import built_in
 from hpcguide.clusters.model import NameList
 from hpcguide.typos import nearest
 
@@ -90,8 +90,3 @@ def _series(node: str) -> str:
 
 def _without_numbers(name: str) -> str:
     return re.sub("[0-9]+", "0", name)
-
-
-@functools.cache
-def built_in() -> list[Profile]:
-    return [load_profile(name) for name in cluster_names()]

@@ -4,9 +4,9 @@ import re
 from collections.abc import Iterator
 
 from hpcguide.clusters import Profile, cluster_names
+from hpcguide.clusters.loader import built_in
 from hpcguide.clusters.model import Storage
 from hpcguide.jobs.check.commands import Program
-from hpcguide.jobs.check.names import built_in
 from hpcguide.jobs.check.report import Findings
 from hpcguide.jobs.check.runs import CONTAINERS, Run
 from hpcguide.jobs.check.spelling import quoted
