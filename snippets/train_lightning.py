@@ -28,10 +28,12 @@ class Classifier(lightning.LightningModule):
 class StopWhenWarned(lightning.Callback):
     """Stop all ranks at the same step, once any has had the job script's USR1."""
 
-    warned = False
+    def __init__(self):
+        # Before fit, which ends by restoring the handlers: the signal may reach a rank after that.
+        self.warned = False
+        signal.signal(signal.SIGUSR1, lambda *_: setattr(self, "warned", True))
 
     def on_train_start(self, trainer, module):
-        signal.signal(signal.SIGUSR1, lambda *_: setattr(self, "warned", True))
         module.print(f"{trainer.world_size} ranks train from step {trainer.global_step}")
 
     def on_train_batch_end(self, trainer, *_):
