@@ -2,6 +2,7 @@
 
 import functools
 import http.server
+import json
 import os
 import subprocess
 import sys
@@ -58,15 +59,18 @@ def browser():
 def visit(browser, built):
     """Open a page as a new reader. A request elsewhere, or an error in the console, fails."""
     url, contexts, faults = built[1], [], []
+    no_pages = json.loads((built[0] / "search/search_index.json").read_text()) | {"docs": []}
 
     def refuse(route):
         faults.append(f"request to {route.request.url}")
         route.abort()
 
-    def visit(path, **options):
+    def visit(path, search=False, **options):
         permissions = ["clipboard-read", "clipboard-write"]
         contexts.append(browser.new_context(base_url=url, permissions=permissions, **options))
         contexts[-1].route(lambda address: not address.startswith((url, "blob:")), refuse)
+        if not search:  # Indexing the whole site takes each page longer than most tests do.
+            contexts[-1].route("**/search_index.json", lambda route: route.fulfill(json=no_pages))
         page = contexts[-1].new_page()
         page.set_default_timeout(30_000)
         page.on(

@@ -89,7 +89,7 @@ def test_only_blocks_on_the_cluster_say_no_gpu(built):
     ("query", "address"), [("beluga", "clusters/retired/"), ("longest job", "#at-a-glance")]
 )
 def test_search_finds_what_newcomers_type(visit, query, address):
-    page = visit("")
+    page = visit("", search=True)
     page.get_by_role("textbox", name="Search").press_sequentially(query)
     first = page.locator(".md-search-result__item:nth-child(-n+3)")
     expect(first.locator(f"a[href*='{address}']").first).to_be_visible()

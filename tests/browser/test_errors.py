@@ -71,7 +71,7 @@ def test_a_quoted_message_finds_its_entry_first(visit, built):
 
 
 def test_other_words_are_left_to_the_theme_and_programs_are_not_searched(visit, built):
-    page = visit("")
+    page = visit("", search=True)
     search(page, "tmux")
     expect(page.locator(".md-search-result__item").first).to_contain_text("tmux")
     index = (built[0] / "search/search_index.json").read_text()

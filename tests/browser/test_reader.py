@@ -186,9 +186,7 @@ def test_on_a_phone_the_home_page_compares_the_clusters_with_no_sideways_scrolli
         "(all) => all.map((td) => getComputedStyle(td, '::before').content)"
     )
     assert labels.count('"Longest job"') == len(cluster_names())
-    one_gpu = page.locator("article li", has_text="One GPU")
-    expect(one_gpu).to_contain_text("Trillium")
-    expect(one_gpu).not_to_contain_text("tamIA")
+    expect(page.locator("article li", has_text="One GPU")).to_contain_text("all but tamIA")
 
 
 def test_no_block_is_stale_and_few_were_only_parsed(visit):
