@@ -61,7 +61,7 @@ def search(page, query):
 
 
 def test_a_quoted_message_finds_its_entry_first(visit, built):
-    page = visit("how-to/tmux/")
+    page = visit("how-to/tmux/", search=True)
     for query, entry in SEARCHES.items():
         search(page, query)
         first = page.locator(".md-search-result__item a").first
