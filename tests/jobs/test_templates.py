@@ -93,9 +93,7 @@ def test_scripts_are_clean_for_the_checker_and_shellcheck(cluster, tmp_path):
 def shared_workspace(lab):
     work = Workspace(lab)
     # The first job builds the .venv, so it needs every later one's requirements.
-    widest = (
-        "jupyter" if (lab.profile.name, "jupyter") in [c.values for c in CASES] else "multi-gpu"
-    )
+    widest = "jupyter" if (lab.profile.name, "jupyter") in CASES else "multi-gpu"
     work.files |= render_job(widest, lab.profile).files
     return work
 

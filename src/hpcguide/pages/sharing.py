@@ -18,7 +18,10 @@ _SITES_OPTION = re.compile(r" +--(?:account|partition|qos|cpus-per-task|mem)=\S+
 _GPU_TYPE = re.compile(r" +--(?:gres=gpu:|gpus-per-node=)(?:\S+:)?(\d+)")
 # These bear on where and how a job runs, and not only on whether its request is granted.
 _RULES_OF_CONDUCT = (
-    *("no_submit_from_home", "no_submit_from_jobs", "no_srun_on_login", "clean_environment"),
+    "no_submit_from_home",
+    "no_submit_from_jobs",
+    "no_srun_on_login",
+    "clean_environment",
 )
 _COMMENT = re.compile(r"^#(?!SBATCH +--|!).*\n", re.MULTILINE)
 _SSH_BEYOND_LOGIN = re.compile(r"\bssh (?!CLUSTER$)", re.MULTILINE)
