@@ -12,6 +12,8 @@ from hpcguide.pages.project import Project
 
 # A file's tests share a lab, and so a worker. These start first, and quick tests fill the end.
 SLOWEST_FILES = ("test_rehearsal.py", "test_templates.py", "test_ninth_cluster.py")
+# These ask only for Slurm's verdicts, some of which change once jobs have run in the lab.
+ON_A_FRESH_LAB = ("test_agreement.py", "test_site_rules.py")
 MKDOCS = """
 site_name: test
 theme: material
@@ -28,7 +30,8 @@ def pytest_collection_modifyitems(items):
             item.add_marker(pytest.mark.xdist_group(f"lab-{item.callspec.params['cluster']}"))
         elif not item.get_closest_marker("xdist_group"):
             item.add_marker(pytest.mark.xdist_group(item.path.stem))
-    items.sort(key=lambda item: (item not in in_lab, item.path.name not in SLOWEST_FILES))
+    items.sort(key=lambda item: item.path.name not in SLOWEST_FILES)
+    items.sort(key=lambda item: (item not in in_lab, item.path.name not in ON_A_FRESH_LAB))
 
 
 class Site:

@@ -95,6 +95,7 @@ def shared_workspace(lab):
     # The first job builds the .venv, so it needs every later one's requirements.
     widest = "jupyter" if (lab.profile.name, "jupyter") in CASES else "multi-gpu"
     work.files |= render_job(widest, lab.profile).files
+    work.files.pop("pyproject.toml", None)  # That is uv's, and pip would take it for a package.
     return work
 
 
