@@ -356,11 +356,14 @@ def test_staged_results_come_back_however_the_job_ends(lab, end, state):
 
 
 @pytest.mark.lab
-@in_the_last_lab
-@pytest.mark.parametrize("template", ["cpu", "gpu", "array", "multi-gpu", "stage-data"])
-def test_a_term_that_only_the_batch_shell_gets_reaches_the_program(lab, template):
+@pytest.mark.in_the_clusters_lab
+@pytest.mark.parametrize(
+    ("cluster", "template"),
+    [("tamia", "cpu"), *product(CLUSTERS[-1:], ["gpu", "array", "multi-gpu", "stage-data"])],
+)
+def test_a_term_that_only_the_batch_shell_gets_reaches_the_program(lab_of, cluster, template):
     """As under proctrack/cgroup. The lab's own scancel would signal every process."""
-    work = shared_workspace(lab)
+    work = shared_workspace(lab_of(cluster))
     script = "trap 'sleep 1; echo warned | tee ${RESULTS_DIR:+$RESULTS_DIR/last}; exit' TERM"
     job = work.submit(template, command=["bash", "-c", f"{script}; echo begun; sleep 600 & wait"])
     while work.wait_for_log(job, "begun").count("begun") < {"array": 3}.get(template, 1):
