@@ -3,6 +3,7 @@
 import functools
 import os
 import re
+import shutil
 import signal
 import subprocess
 import sys
@@ -13,6 +14,7 @@ import pytest
 
 from hpcguide.clusters import load_profile
 from hpcguide.lab import Lab
+from hpcguide.lab.containers import remove_orphans
 from hpcguide.lab.engine import find_engine
 
 pytestmark = pytest.mark.lab
@@ -23,6 +25,13 @@ from hpcguide.clusters import load_profile
 from hpcguide.lab import Lab
 with Lab.start(load_profile(sys.argv[1])):
     time.sleep(600)
+"""
+KILL_THE_CALLER = """#!/bin/sh
+case " $* " in *" run "*) ;; *) exec {engine} "$@" ;; esac
+kill -KILL $PPID
+sleep 3
+{engine} "$@" > /dev/null 2>&1
+echo $? > "$0.status" && mv "$0.status" "$(dirname "$0")/status"
 """
 
 
@@ -125,6 +134,22 @@ def test_the_next_lab_removes_a_killed_one_and_nothing_else(profile):
         assert remains(profile) == [bystander]
     finally:
         engine("volume", "rm", bystander)
+
+
+def test_a_container_that_was_on_its_way_when_its_lab_was_killed_is_removed_too(profile, tmp_path):
+    engine = find_engine()
+    slow_engine = tmp_path / engine.name
+    slow_engine.write_text(KILL_THE_CALLER.format(engine=shutil.which(engine.name)))
+    slow_engine.chmod(0o755)
+    env = os.environ | {"PATH": f"{tmp_path}:{os.environ['PATH']}"}
+    killed = subprocess.run([sys.executable, "-c", HOLD_A_LAB, profile], env=env, timeout=300)
+    assert killed.returncode == -signal.SIGKILL
+
+    remove_orphans(engine)
+    # Had the lab been removed first, the late call would have found no network.
+    wait_until((tmp_path / "status").exists)
+    assert (tmp_path / "status").read_text() == "0\n"
+    assert remains(profile) == []
 
 
 def test_the_practice_cluster_from_a_killed_start_to_down(profile):

@@ -49,9 +49,8 @@ class Containers:
             if self.full_name(volume) not in existing:
                 self.engine("volume", "create", *self._labels(), self.full_name(volume))
         subnets = _subnet_options()
-        with exclusive("engine"):
-            for network in ("campus", "cluster", "fabric"):
-                self._create_network(self.full_name(network), subnets)
+        for network in ("campus", "cluster", "fabric"):
+            self._create_network(self.full_name(network), subnets)
 
     def run(self, topology: Topology, host: str, role: Role, image: str) -> None:
         mounts = {"lab": "/lab"}
@@ -74,8 +73,8 @@ class Containers:
             *(f"--network={self.full_name(network)}" for network in NETWORKS[role]),
             *(f"--volume={volume}" for volume in volumes),
         ]
-        with exclusive("engine"):  # Two `podman run` at once can deadlock.
-            self.engine("run", "--detach", *options, image, role)
+        with self.engine.locked("engine") as engine:  # Two `podman run` at once can deadlock.
+            engine("run", "--detach", *options, image, role)
 
     def addresses(self, hosts: list[str]) -> Addresses:
         found = json.loads(self.engine("container", "inspect", *map(self.full_name, hosts)))
@@ -97,11 +96,11 @@ class Containers:
 
     def remove(self, *, keep_files: bool = False) -> None:
         """Remove whatever carries this lab's label, and nothing else."""
-        with exclusive("engine"):
+        with self.engine.locked("engine") as engine:
             if containers := self._list("container"):
-                self.engine("rm", "--force", *containers)
+                engine("rm", "--force", *containers)
             if networks := self._list("network"):
-                self.engine("network", "rm", *networks)
+                engine("network", "rm", *networks)
         volumes = self._list("volume")
         if volumes := [v for v in volumes if not keep_files or v == self.full_name("lab")]:
             self.engine("volume", "rm", *volumes)
@@ -121,7 +120,8 @@ class Containers:
         no_dns = ["--disable-dns"] if self.engine.name == "podman" else []
         create = ["network", "create", "--internal", *no_dns, *self._labels()]
         for subnet in subnets:
-            result = self.engine.attempt(*create, *subnet, name)
+            with self.engine.locked("engine") as engine:
+                result = engine.attempt(*create, *subnet, name)
             if result.returncode == 0:
                 return
         raise LabError(

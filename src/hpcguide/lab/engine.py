@@ -9,6 +9,7 @@ import sys
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
+from typing import IO
 
 from hpcguide.errors import HpcguideError, InputError, choices_hint
 
@@ -26,6 +27,7 @@ class LabError(HpcguideError):
 @dataclass(frozen=True)
 class Engine:
     name: str
+    _lock: IO[str] | None = None
 
     @property
     def argv(self) -> list[str]:
@@ -40,7 +42,7 @@ class Engine:
         """Make a call. Ctrl-C lets it finish, since one cut short leaves orphans behind."""
         with subprocess.Popen(
             [*self.argv, *arguments],
-            stdin=subprocess.DEVNULL,
+            stdin=self._lock or subprocess.DEVNULL,
             stdout=subprocess.PIPE,
             stderr=subprocess.PIPE,
             text=True,
@@ -56,10 +58,21 @@ class Engine:
                 stdout, stderr = "", f"no answer within {timeout:.0f} s"
         return subprocess.CompletedProcess(call.args, call.returncode, stdout, stderr)
 
+    @contextlib.contextmanager
+    def locked(self, name: str) -> Iterator["Engine"]:
+        """This engine under a lock, which each call holds too, as its standard input.
+
+        A call outlives a caller that is killed. Whoever cleans up must wait for what it creates.
+        """
+        with exclusive(name) as lock:
+            yield Engine(self.name, lock)
+
     def __call__(self, *arguments: str) -> str:
-        # Podman fails to list volumes while another process removes one.
-        with exclusive("volumes") if arguments[0] == "volume" else contextlib.nullcontext():
+        if arguments[0] != "volume":
             return self._insist(*arguments)
+        # Podman fails to list volumes while another process removes one.
+        with self.locked("volumes") as engine:
+            return engine._insist(*arguments)
 
     def _insist(self, *arguments: str) -> str:
         result = self.attempt(*arguments)
@@ -134,14 +147,17 @@ def cache_folder() -> Path:
 
 
 @contextlib.contextmanager
-def exclusive(name: str) -> Iterator[None]:
+def exclusive(name: str) -> Iterator[IO[str]]:
     """A lock between this user's processes. The kernel frees it however its holder ends."""
     _require_unix()
     import fcntl
 
     with (cache_folder() / f"{name}.lock").open("w") as lock:
         fcntl.flock(lock, fcntl.LOCK_EX)
-        yield
+        try:
+            yield lock
+        finally:  # Closing would not free it while a daemon that an engine started has it open.
+            fcntl.flock(lock, fcntl.LOCK_UN)
 
 
 def say(message: str) -> None:
