@@ -12,6 +12,7 @@ from click.testing import CliRunner
 from log_cases import CASCADE, HARMLESS, OWN_FAULT, PREEMPTION, TIME_LIMIT, TRAINING
 
 from hpcguide.cli import main
+from hpcguide.clusters import load_profile
 
 CAT = shutil.which("cat")
 FORGOTTEN = "slurm_load_jobs error: Invalid job id specified"
@@ -82,7 +83,8 @@ def test_a_finished_job_is_held_against_its_request(here):
     assert result.exit_code == 0
     assert "Time: 02:05:00 of 24:00:00\nMemory: 20.0 GiB of 64.0 GiB on a node\n" in result.stdout
     assert "Next time, try: --time=02:40:00 --mem=25G\n" in result.stdout
-    assert (here.folder / "calls").read_text().split() == ["sacct", "scontrol"]
+    # The last call asks for the cluster's name.
+    assert (here.folder / "calls").read_text().split() == ["sacct", "scontrol", "scontrol"]
 
 
 @pytest.mark.parametrize(
@@ -105,6 +107,15 @@ def test_the_next_request(here, rows, request_):
 def test_the_next_request_keeps_to_the_named_clusters_rules(here, monkeypatch):
     monkeypatch.setenv("HPCGUIDE_CLUSTER", "trillium")
     here.accounted({"Elapsed": "00:03:00"}, STEP)
+    assert here.data("41")["job"]["next_request"] == "--time=00:15:00"
+
+
+def test_with_no_cluster_named_it_keeps_to_the_rules_of_the_one_that_it_is_on(here):
+    here.accounted({"Elapsed": "00:03:00"}, STEP)
+    assert here.data("41")["job"]["next_request"] == "--time=00:10:00 --mem=25G"
+    name = load_profile("trillium").slurm.cluster_name
+    script = f'[ "$2" = config ] && echo "ClusterName = {name}"'
+    (here.folder / "scontrol").write_text(f"#!/bin/sh\n{script}\n")
     assert here.data("41")["job"]["next_request"] == "--time=00:15:00"
 
 

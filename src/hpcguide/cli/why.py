@@ -13,7 +13,8 @@ from typing import Any
 import click
 
 from hpcguide.cli import completion
-from hpcguide.clusters import load_profile
+from hpcguide.clusters import Profile, load_profile
+from hpcguide.clusters.here import cluster_here
 from hpcguide.clusters.loader import built_in
 from hpcguide.clusters.rules import Rules
 from hpcguide.errors import InputError
@@ -59,8 +60,7 @@ def command(cluster: str | None, as_json: bool, what: str | None) -> None:
     else:
         found = _of_file(what, matcher)
     causes = [cause.seen.failure for cause in found.causes]
-    rules = named.rules if named else Rules()
-    request = next_request(found.job, causes, rules) if found.job else None
+    request = next_request(found.job, causes, _rules(named)) if found.job else None
     if as_json:
         click.echo(json.dumps(_as_data(found, request), indent=2))
         for note in found.notes:
@@ -68,6 +68,13 @@ def command(cluster: str | None, as_json: bool, what: str | None) -> None:
     else:
         click.echo("\n\n".join(filter(None, map("\n".join, _paragraphs(found, request)))))
     sys.exit(1 if found.causes or (found.job and found.job.phase == "failed") else 0)
+
+
+def _rules(named: Profile | None) -> Rules:
+    """The advice must be a request that this cluster takes."""
+    if named:
+        return named.rules
+    return load_profile(name).rules if (name := cluster_here()) else Rules()
 
 
 def _job(job_id: str | None, preferred: str | None) -> Job:
