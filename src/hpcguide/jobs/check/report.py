@@ -1,7 +1,9 @@
 """What a check returns."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 
+from hpcguide.clusters.forms import Fact
 from hpcguide.jobs.check.rules import LEFT_OUT, RULES, Severity
 
 
@@ -67,6 +69,13 @@ class Findings(list[Finding]):
 
     def add_unconfirmed(self, line: int, message: str, fix: str) -> None:
         self.add("unconfirmed-rule", line, f"as far as we know, {message}", fix)
+
+    def refuse(self, facts: Iterable[Fact], rule: str, line: int, message: str, fix: str) -> None:
+        """Only a confirmed fact rules a job out."""
+        if any(fact.enforced for fact in facts):
+            self.add(rule, line, message, fix)
+        else:
+            self.add_unconfirmed(line, message, fix)
 
     def refused_lines(self) -> set[int]:
         return {finding.line for finding in self if finding.severity == "error"}

@@ -92,12 +92,6 @@ class SiteCheck:
                 return option
         return ""
 
-    def _refuse(self, facts: Iterable[Fact], rule: str, line: int, message: str, fix: str) -> None:
-        if any(fact.enforced for fact in facts):
-            self._findings.add(rule, line, message, fix)
-        else:
-            self._findings.add_unconfirmed(line, message, fix)
-
     def _is_wrong(self, kind: Kind, name: str, line: int, fix: str) -> bool:
         """Report a name that the profile does not list, unless the site may well have it."""
         cluster = self._cluster
@@ -111,7 +105,7 @@ class SiteCheck:
         }
         facts = tables.get(kind, cluster.nodes).values() if reason.sure else ()
         message = f"{cluster.name} has no {noun} {quoted(name)}{reason.remark}"
-        self._refuse(facts, rule, line, message, fix)
+        self._findings.refuse(facts, rule, line, message, fix)
         return True
 
     def _hint(self, kind: Kind, name: str, option: str) -> str:
@@ -126,7 +120,7 @@ class SiteCheck:
             and account is not None
             and not account.lower().startswith(known.prefixes)
         ):
-            self._refuse(
+            self._findings.refuse(
                 [known],
                 "unknown-account",
                 self._settings.line("account"),
@@ -166,12 +160,14 @@ class SiteCheck:
                 fix = f"Use {example}. Valid: {', '.join(cluster.gpus)}."
                 # Slurm derives GPUs from --ntasks-per-gpu only after the site's filter has run.
                 facts = [rule] if set(gpus.option.values()) & set(GPU_OPTIONS) else []
-                self._refuse(facts, "gpu-type-required", line, message, fix)
+                self._findings.refuse(facts, "gpu-type-required", line, message, fix)
         sliced = any(cluster.gpus[kind].mig for kinds in types.values() for kind in kinds)
         if sliced and layout.total_gpus > 1 and (rule := cluster.rules.one_mig_slice):
             message = f"{cluster.name} gives a job at most 1 MIG slice, not {layout.total_gpus}"
             fix = "Ask for one larger slice, or for whole GPUs."
-            self._refuse([rule], "gpu-limit", self._settings.line(*GPU_OPTIONS), message, fix)
+            self._findings.refuse(
+                [rule], "gpu-limit", self._settings.line(*GPU_OPTIONS), message, fix
+            )
         return {name: kinds or tuple(cluster.gpus) for name, kinds in types.items()}
 
     def _qos(self) -> str | None:

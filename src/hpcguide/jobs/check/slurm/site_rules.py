@@ -3,7 +3,6 @@
 import posixpath
 import re
 
-from hpcguide.clusters.forms import Fact
 from hpcguide.clusters.model import Profile
 from hpcguide.clusters.units import Minutes
 from hpcguide.jobs.check.report import Findings
@@ -48,19 +47,15 @@ class SiteRules:
         self._check_memory()
         self._check_export()
 
-    def _refuse(self, fact: Fact, rule: str, line: int, message: str, fix: str) -> None:
-        if fact.enforced:
-            self._findings.add(rule, line, message, fix)
-        else:
-            self._findings.add_unconfirmed(line, message, fix)
-
     def _check_folder(self, folder: str) -> None:
         cluster = self._cluster
         homes = cluster.root_of(cluster.storage["home"])
         if (rule := self._rules.no_submit_from_home) and f"{folder}/".startswith(f"{homes}/"):
             message = f"{cluster.name} refuses jobs whose working folder is in {homes}"
             fix = f"Work in a folder such as {cluster.workdir}."
-            self._refuse(rule, "submit-from-home", self._settings.line("chdir"), message, fix)
+            self._findings.refuse(
+                [rule], "submit-from-home", self._settings.line("chdir"), message, fix
+            )
 
     def _check_logs(self, folder: str) -> None:
         cluster, settings = self._cluster, self._settings
@@ -70,12 +65,12 @@ class SiteRules:
             if (rule := self._rules.no_variable_in_log) and (found := _VARIABLE.search(path)):
                 message = f"{cluster.name} refuses a log whose name holds {quoted(found[0])}"
                 fix = f"Write the path out, or use a relative one in {cluster.workdir}."
-                self._refuse(rule, "variable-in-log", line, message, fix)
+                self._findings.refuse([rule], "variable-in-log", line, message, fix)
             elif root := self._read_only_root(posixpath.join(folder, path)):
                 message = f"the log would be in {root}, which {cluster.name}'s jobs can only read"
                 fix = f"Submit from a folder such as {cluster.workdir}, and keep the log there."
                 if rule := self._rules.writable_log:
-                    self._refuse(rule, "read-only-log", line, message, fix)
+                    self._findings.refuse([rule], "read-only-log", line, message, fix)
                 else:
                     self._findings.add("log-folder", line, message, fix)
 
@@ -91,7 +86,9 @@ class SiteRules:
         has_time = "time" in settings or "time" in settings.invalid
         if (rule := self._rules.time_required) and not has_time:
             message = f"{cluster.name} requires a time limit"
-            self._refuse(rule, "time-required", 1, message, "Add #SBATCH --time=HH:MM:SS.")
+            self._findings.refuse(
+                [rule], "time-required", 1, message, "Add #SBATCH --time=HH:MM:SS."
+            )
         least, minutes = self._rules.min_time, settings.values.get("time")
         named = (settings.text("partition") or cluster.default_partition or "").split(",")
         if least and minutes and minutes < least.time and not {*named} <= {*least.except_in}:
@@ -101,14 +98,14 @@ class SiteRules:
             )
             test = "".join(f", or test with --partition={name}" for name in least.except_in[:1])
             fix = f"Ask for --time={least.time} or more{test}."
-            self._refuse(least, "time-too-short", settings.line("time"), message, fix)
+            self._findings.refuse([least], "time-too-short", settings.line("time"), message, fix)
 
     def _check_array(self) -> None:
         rule, tasks = self._rules.max_jobs, self._settings.text("array")
         if rule and tasks and (size := array_size(tasks)) > rule.count:
             message = f"{self._cluster.name} lets you queue {rule.count} jobs at most, not {size}"
             fix = "Submit the array in parts, or do several runs in each task."
-            self._refuse(rule, "job-limit", self._settings.line("array"), message, fix)
+            self._findings.refuse([rule], "job-limit", self._settings.line("array"), message, fix)
 
     def _check_gpus(self) -> None:
         cluster, settings = self._cluster, self._settings
@@ -137,8 +134,8 @@ class SiteRules:
         if all(total % (size * nodes) for _, size in sizes):
             kind, size = sizes[0]
             asked = counted(total, "GPU") + f" on {nodes} nodes" * (nodes > 1)
-            self._refuse(
-                rule,
+            self._findings.refuse(
+                [rule],
                 "part-of-a-node",
                 self._settings.line(*gpus.option.values()),
                 f"{cluster.name} gives a job {'one GPU, or ' * rule.or_one_gpu}whole nodes of "
