@@ -23,7 +23,7 @@ def slurm_files(topology: Topology) -> dict[str, str]:
             name: compress(partition_hosts(profile, name)) for name in profile.partitions
         },
         rules={name: rule for name, rule in vars(profile.rules).items() if rule and rule.enforced},
-        proxy=profile.is_offline and profile.internet and profile.internet.proxy,
+        proxy=topology.proxy,
         gpu_names=_gpu_names(profile),
         qos_limits={name: _limits(qos) for name, qos in profile.qos.items()},
     )

@@ -6,7 +6,7 @@ import re
 import tarfile
 from collections.abc import Mapping
 from pathlib import Path
-from urllib.parse import SplitResult, urlsplit
+from urllib.parse import urlsplit
 
 from hpcguide.clusters import Profile
 from hpcguide.lab.pbs import pbs_files
@@ -37,7 +37,7 @@ def lab_files(topology: Topology) -> dict[str, str]:
         colleague=dataclasses.replace(profile, defaults=colleague),
         second_factor=profile.login.second_factor and profile.login.keys == "portal",
         sites=_download_sites(),
-        proxy_port=_proxy(profile).port,
+        proxy_port=urlsplit(topology.proxy).port,
     )
     guest = {
         path.relative_to(GUEST).as_posix(): path.read_text(encoding="utf-8")
@@ -66,7 +66,7 @@ def name_files(topology: Topology, addresses: Addresses) -> dict[str, str]:
                 names.append(f"{peer}.{login.node_domain}")
             if peer == CONTROLLER and not (role == "compute" and offline):
                 names += _download_sites()
-            elif peer == CONTROLLER and (proxy := _proxy(topology.profile).hostname):
+            elif peer == CONTROLLER and (proxy := urlsplit(topology.proxy).hostname):
                 names.append(proxy)
             if names:
                 lines.append(f"{addresses[peer][shared[0]]} {' '.join(names)}")
@@ -85,10 +85,6 @@ def archive(files: Files) -> bytes:
             entry.size, entry.mode = len(data), 0o755 if data.startswith(b"#!") else 0o644
             tar.addfile(entry, io.BytesIO(data))
     return buffer.getvalue()
-
-
-def _proxy(profile: Profile) -> SplitResult:
-    return urlsplit((profile.is_offline and profile.internet and profile.internet.proxy) or "")
 
 
 def _download_sites() -> list[str]:

@@ -48,6 +48,12 @@ class Topology:
         return roles
 
     @property
+    def proxy(self) -> str:
+        """The URL that jobs with no internet of their own are given, if any."""
+        internet = self.profile.internet
+        return (self.profile.is_offline and internet and internet.proxy) or ""
+
+    @property
     def shared_roots(self) -> list[str]:
         """The names of the shared file systems' top folders. Each is one volume."""
         return [root.removeprefix("/") for root in self.profile.shared_roots]
