@@ -6,7 +6,7 @@ from urllib.parse import unquote, urljoin, urlsplit
 
 import pytest
 from axe_playwright_python.sync_playwright import Axe
-from bs4 import BeautifulSoup
+from selectolax.lexbor import LexborHTMLParser
 
 from hpcguide.clusters import cluster_names
 
@@ -63,14 +63,12 @@ def test_a_page_is_quiet_accessible_and_no_wider_than_the_screen(visit, path, th
 
 def test_every_link_and_anchor_within_the_site_leads_somewhere(built):
     folder, url = built
-    pages = {
-        path: BeautifulSoup(path.read_text(), "html.parser") for path in folder.rglob("*.html")
-    }
-    anchors = {path: {tag["id"] for tag in page.select("[id]")} for path, page in pages.items()}
+    pages = {path: LexborHTMLParser(path.read_text()) for path in folder.rglob("*.html")}
+    anchors = {path: {tag.id for tag in page.css("[id]")} for path, page in pages.items()}
     assert len(pages) == len(PAGES) + 1
     for path, page in pages.items():
-        for tag in page.select("[href], [src]"):
-            link = tag.get("href") or tag.get("src") or ""
+        for tag in page.css("[href], [src]"):
+            link = tag.attrs.get("href") or tag.attrs.get("src") or ""
             address = urljoin(url + path.relative_to(folder).as_posix(), link)
             if urlsplit(address).netloc != urlsplit(url).netloc:
                 continue

@@ -1,6 +1,7 @@
 """Views of a whole profile: its graded facts, and the values that evidence depends on."""
 
 import dataclasses
+import functools
 from collections.abc import Iterator
 from typing import Any, get_args
 
@@ -40,5 +41,6 @@ def enforced_values(value: Any) -> Any:
     return values
 
 
+@functools.cache
 def _is_prose(kind: Any) -> bool:
     return PROSE in get_args(kind) or any(PROSE in get_args(member) for member in get_args(kind))

@@ -1,5 +1,6 @@
 """Fill in one folder of the lab's configuration templates."""
 
+import functools
 import shlex
 from pathlib import Path
 from typing import Any
@@ -17,8 +18,8 @@ def _lua_string(text: str) -> str:
     return f'"{"".join(escaped)}"'
 
 
-def render_folder(folder: str, **values: Any) -> dict[str, str]:
-    """Each file of config/FOLDER, under the path that it has in /lab. _NAME is only included."""
+@functools.cache
+def _environment(folder: str) -> jinja2.Environment:
     environment = jinja2.Environment(
         loader=jinja2.FileSystemLoader(_CONFIG / folder),
         undefined=jinja2.StrictUndefined,
@@ -27,6 +28,12 @@ def render_folder(folder: str, **values: Any) -> dict[str, str]:
         keep_trailing_newline=True,
     )
     environment.filters.update(quote=shlex.quote, lua=_lua_string)
+    return environment
+
+
+def render_folder(folder: str, **values: Any) -> dict[str, str]:
+    """Each file of config/FOLDER, under the path that it has in /lab. _NAME is only included."""
+    environment = _environment(folder)
     return {
         f"{folder}/{name.removesuffix('.j2')}": environment.get_template(name).render(values)
         for name in environment.list_templates()

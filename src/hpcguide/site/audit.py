@@ -2,7 +2,7 @@
 
 from itertools import zip_longest
 
-from bs4 import BeautifulSoup
+from selectolax.lexbor import LexborHTMLParser
 
 from hpcguide.pages.expand import PageError
 from hpcguide.pages.routes import Page
@@ -11,17 +11,16 @@ from hpcguide.site.blocks import PLACEHOLDER
 
 
 def audit_page(html: str, page: Page) -> None:
-    rendered = BeautifulSoup(html, "html.parser").find_all("pre")
-    for code in rendered:
-        if not code.find_parent(attrs={"data-evidence": True}):
-            raise PageError(
-                f"{_origin_of(code.get_text(), page)}: this shows as a code block, but is none "
-                "that the runner knows. Put it in a fence that says where it is typed."
-            )
-    for block, shown in zip_longest(page.blocks, rendered):
+    document = LexborHTMLParser(html)
+    if code := document.css_first("pre:not([data-evidence] pre)"):
+        raise PageError(
+            f"{_origin_of(code.text(), page)}: this shows as a code block, but is none "
+            "that the runner knows. Put it in a fence that says where it is typed."
+        )
+    for block, shown in zip_longest(page.blocks, document.css("pre")):
         if block is None:
             raise PageError(f"docs/{page.name}: a badge is written by hand. Use a fenced block.")
-        if shown is None or shown.get_text() != pasted(block):
+        if shown is None or shown.text() != pasted(block):
             raise PageError(
                 f"{block.origin}: the built page does not show this block. "
                 "Is it inside a comment or raw HTML, or indented too far?"

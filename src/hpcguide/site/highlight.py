@@ -1,5 +1,6 @@
 """A block's text as HTML: syntax colours, carried values, and the example user's names."""
 
+import functools
 import html
 import itertools
 from collections.abc import Iterator, Sequence
@@ -44,6 +45,7 @@ def _code(text: str, classes: list[str], clusters: Sequence[Profile]) -> Iterato
     yield from _spans(text[done:], classes[done:])
 
 
+@functools.cache  # Most blocks are the same in many tabs and guides.
 def _token_classes(text: str, language: str) -> list[str]:
     """Pygments's CSS class for each character."""
     try:
