@@ -4,6 +4,7 @@ import functools
 import http.server
 import json
 import os
+import shutil
 import subprocess
 import sys
 import threading
@@ -12,10 +13,13 @@ from pathlib import Path
 import pytest
 from playwright.sync_api import sync_playwright
 
+from hpcguide.lab.engine import exclusive
 from hpcguide.lab.provision import find_browser
 
 ROOT = Path(__file__).parents[2]
 SUB_PATH = "our-lab/guide"
+# Each worker serves the site on a port of its own, and puts that in.
+ANY_ORIGIN = "http://127.0.0.1:1"
 
 
 class Handler(http.server.SimpleHTTPRequestHandler):
@@ -30,17 +34,30 @@ class Server(http.server.ThreadingHTTPServer):
         """A page that is left while it loads drops its connections."""
 
 
+def build(folder):
+    command = [sys.executable, "-m", "mkdocs", "build", "--strict", "-d", folder]
+    env = os.environ | {"SITE_URL": f"{ANY_ORIGIN}/{SUB_PATH}/"}
+    result = subprocess.run(command, cwd=ROOT, env=env, capture_output=True, text=True)
+    assert result.returncode == 0, result.stderr
+    return folder
+
+
 @pytest.fixture(scope="session")
 def built(tmp_path_factory):
     """The built site's folder, and its address."""
-    served = tmp_path_factory.mktemp("served")
+    own = tmp_path_factory.getbasetemp()
+    # The folder above a worker's own is the run's, so the first worker builds for all.
+    common = own.parent if "PYTEST_XDIST_WORKER" in os.environ else own
+    with exclusive("browser-tests"):
+        if not (common / "site").exists():
+            build(own / "draft").rename(common / "site")
+    served = own / "served"
+    shutil.copytree(common / "site", served / SUB_PATH)
     with Server(("127.0.0.1", 0), functools.partial(Handler, directory=served)) as server:
-        url = f"http://127.0.0.1:{server.server_port}/{SUB_PATH}/"
-        build = [sys.executable, "-m", "mkdocs", "build", "--strict", "-d", served / SUB_PATH]
-        result = subprocess.run(
-            build, cwd=ROOT, env=os.environ | {"SITE_URL": url}, capture_output=True, text=True
-        )
-        assert result.returncode == 0, result.stderr
+        origin = f"http://127.0.0.1:{server.server_port}"
+        url = f"{origin}/{SUB_PATH}/"
+        for page in (*served.rglob("*.html"), served / SUB_PATH / "sitemap.xml"):
+            page.write_text(page.read_text().replace(f"{ANY_ORIGIN}/", f"{origin}/"))
         threading.Thread(target=server.serve_forever).start()
         yield served / SUB_PATH, url
         server.shutdown()
