@@ -35,7 +35,8 @@ def _install(session: nox.Session, group: str) -> None:
     wanted = f"# {Path.cwd()}\n{_PROJECT.read_text()}"
     if not stamp.exists() or stamp.read_text() != wanted:
         requirements = nox.project.dependency_groups(nox.project.load_toml(_PROJECT), group)
-        session.install("--editable", ".", *dict.fromkeys(requirements))
+        # Compiling takes half of an install's time, and little of it is ever imported.
+        session.install("--no-compile", "--editable", ".", *dict.fromkeys(requirements))
         stamp.write_text(wanted)
 
 

@@ -12,6 +12,7 @@ from hpcguide.pages.project import Project
 
 # A file's tests share a lab, and so a worker. These start first, and quick tests fill the end.
 SLOWEST_FILES = ("test_rehearsal.py", "test_templates.py", "test_ninth_cluster.py")
+SLOWEST_FILES += ("test_guides.py",)
 # These ask only for Slurm's verdicts, some of which change once jobs have run in the lab.
 ON_A_FRESH_LAB = ("test_agreement.py", "test_site_rules.py")
 MKDOCS = """

@@ -93,7 +93,8 @@ def _pytest(project: Project, routes: Sequence[Route], options: list[str], at_on
 
     workers = min(at_once, len({route.cluster for route in routes}))
     options += [f"--numprocesses={workers if workers > 1 else 0}", "--dist=loadgroup"]
-    options += ["-c", os.devnull, f"--rootdir={project.root}", "-p", "hpcguide.verify.plugin"]
+    options += ["--no-loadscope-reorder", "-c", os.devnull, f"--rootdir={project.root}"]
+    options += ["-p", "hpcguide.verify.plugin"]
     tests = [f"{project.source_of(route.page.name)}::{route.cluster}" for route in routes]
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # Clean up as for Ctrl-C.
     status = pytest.main([*options, "-p", "no:cacheprovider", "--no-header", *tests])

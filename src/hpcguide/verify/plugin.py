@@ -6,6 +6,7 @@
 import contextlib
 import functools
 import os
+from collections import Counter
 from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any
@@ -45,11 +46,17 @@ def pytest_collect_file(file_path: Path, parent: pytest.Collector) -> "PageFile 
 
 
 def pytest_collection_modifyitems(items: list[pytest.Item]) -> None:
-    """A cluster's pages share a lab and start from its guide's home, so they run together."""
+    """A cluster's pages share a lab and start from its guide's home, so they run together.
 
-    def place(item: pytest.Item) -> tuple[str, bool]:
-        route = item.parent.route if isinstance(item.parent, RouteTests) else None
-        return (route.cluster, not route.page.is_guide) if route else ("", False)
+    The clusters with most to run start first, so that none is left to finish alone.
+    """
+    routes = {item: item.parent.route for item in items if isinstance(item.parent, RouteTests)}
+    played = Counter(r.cluster for r in set(routes.values()) if not r.shares_with)
+
+    def place(item: pytest.Item) -> tuple[int, str, bool]:
+        if route := routes.get(item):
+            return -played[route.cluster], route.cluster, not route.page.is_guide
+        return 0, "", False
 
     items.sort(key=place)
 
