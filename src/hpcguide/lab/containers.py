@@ -13,8 +13,8 @@ from hpcguide.lab.topology import NETWORKS, Role, Topology
 
 LABEL = "hpcguide.lab"
 _OWNER = "hpcguide.owner"
-# Outlives every lab. The runner keeps there the homes that guides left.
-_CACHE = "hpcguide-cache"
+# These outlive every lab: the homes that guides left, and what image/sitecustomize.py compiled.
+_HOMES, _BYTECODE = "hpcguide-cache:/cache", "hpcguide-bytecode:/lab/bytecode"
 _CAPABILITIES = (
     *("CHOWN", "DAC_OVERRIDE", "FOWNER", "FSETID", "SETUID", "SETGID", "KILL"),
     *("SYS_CHROOT", "AUDIT_WRITE", "NET_BIND_SERVICE"),  # for sshd
@@ -64,7 +64,8 @@ class Containers:
             mounts["laptop"] = "/laptop"
             mounts |= {} if self.temporary else {"history": "/history"}
         volumes = [f"{self.full_name(volume)}:{path}" for volume, path in mounts.items()]
-        volumes += [f"{_CACHE}:/cache"] if role == "controller" and self.temporary else []
+        if self.temporary:
+            volumes += [_BYTECODE, _HOMES] if role == "controller" else [_BYTECODE]
         options = [
             *("--name", self.full_name(host), "--hostname", host, *self._labels()),
             *("--cap-drop=ALL", *(f"--cap-add={name}" for name in _CAPABILITIES)),

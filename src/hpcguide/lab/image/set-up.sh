@@ -36,6 +36,13 @@ mariadb-admin shutdown
 wait
 rm -f /etc/slurm/slurm.conf /tmp/slurmdbd.pid
 
+# Lmod starts Lua to add to a path, three times at each login and once in each script.
+# shellcheck disable=SC2016
+sed -i --follow-symlinks -E \
+    -e 's/export (FPATH|MANPATH)=\$\(.*addto .*/:/' \
+    -e 's/\$\(.*addto --append MODULEPATH \$dir\)/${MODULEPATH:+$MODULEPATH:}$dir/' \
+    /etc/profile.d/lmod.sh /usr/share/lmod/lmod/init/bash
+
 cat >> /etc/bash.bashrc <<'RC'
 for rc in /lab/bashrc.d/*.sh; do [ -r "$rc" ] && . "$rc"; done; unset rc
 RC

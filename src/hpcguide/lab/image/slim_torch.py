@@ -1,15 +1,17 @@
 """Repack torch's wheel so that it installs in a fraction of the time: slim_torch.py WHEEL
 
 Every guide installs it. Four in five of its files are C++ headers and tests, which nothing in the
-lab can compile or run, and most of the remaining time goes into decompression. Bytecode
-is added, which each new environment would otherwise spend seconds compiling.
+lab can compile or run, a fifth of its bytes are symbols, and most of the remaining time goes into
+decompression. Bytecode is added, which each new environment would otherwise have to write.
 
 A second copy, renamed, is what the stand-in for PyTorch's download site gives for a CUDA build.
 It is still the CPU build, and torch.__version__ says so.
 """
 
 import marshal
+import subprocess
 import sys
+import tempfile
 import zipfile
 from importlib.util import MAGIC_NUMBER, cache_from_source, source_hash
 from pathlib import Path
@@ -17,14 +19,22 @@ from urllib.parse import quote
 
 UNUSED = ("torch/include/", "torch/test/", "torch/bin/test_")
 SELDOM_IMPORTED = ("torch/testing/", "torch/onnx/", "torch/_inductor/", "torchgen/")
+LARGE_LIBRARIES = ("torch/lib/libtorch_cpu.so", "torch/lib/libtorch_python.so")
 CUDA_BUILD = "cu126"
 SITE = Path(f"/opt/sites/download.pytorch.org/whl/{CUDA_BUILD}/torch")
 
 
 def bytecode(source: bytes, name: str) -> bytes:
-    """A .pyc that goes by its source's hash (PEP 552), and so survives an install."""
+    """An unchecked .pyc (PEP 552), which survives an install and spares reading its source."""
     code = marshal.dumps(compile(source, name, "exec", dont_inherit=True))
-    return MAGIC_NUMBER + b"\3\0\0\0" + source_hash(source) + code
+    return MAGIC_NUMBER + b"\1\0\0\0" + source_hash(source) + code
+
+
+def stripped(library: bytes) -> bytes:
+    with tempfile.TemporaryDirectory() as folder:
+        (path := Path(folder, "library.so")).write_bytes(library)
+        subprocess.run(["strip", path], check=True)
+        return path.read_bytes()
 
 
 def repack(wheel: Path, repacked: Path, build: str) -> None:
@@ -35,6 +45,8 @@ def repack(wheel: Path, repacked: Path, build: str) -> None:
             if entry.filename.startswith(UNUSED) or entry.filename.endswith(".pyc"):
                 continue
             data = source.read(entry)
+            if build == "cpu" and entry.filename in LARGE_LIBRARIES:
+                data = stripped(data)
             if entry.filename.endswith((".dist-info/RECORD", ".dist-info/METADATA")):
                 rows = data.decode().replace(version, renamed).splitlines(keepends=True)
                 data = "".join(row for row in rows if not row.startswith(UNUSED)).encode()
