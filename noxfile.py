@@ -96,7 +96,12 @@ def browser(session: nox.Session) -> None:
     """Go through the built site in the system's Chromium, which is installed if it is missing."""
     _install(session, "browser")
     session.run(*_PROVISION, "engine", "browser")
-    session.run("pytest", "tests/browser", *_SIDE_BY_SIDE, *session.posargs)
+    if session.posargs:
+        session.run("pytest", "tests/browser", *session.posargs)
+        return
+    # A lab adds network interfaces, and every Chromium then drops the requests it has under way.
+    session.run("pytest", "tests/browser", "-m", "not lab", *_SIDE_BY_SIDE)
+    session.run("pytest", "tests/browser", "-m", "lab")
 
 
 @nox.session
