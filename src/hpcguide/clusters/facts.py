@@ -2,8 +2,8 @@
 
 import dataclasses
 import functools
-from collections.abc import Iterator
-from typing import Any, get_args
+from collections.abc import Hashable, Iterator
+from typing import Any, cast, get_args
 
 from hpcguide.clusters.forms import PROSE, Fact
 from hpcguide.clusters.structure import Key
@@ -33,7 +33,7 @@ def enforced_values(value: Any) -> Any:
     values = {
         field.name: enforced_values(item)
         for field in dataclasses.fields(value)
-        if not _is_prose(field.type)
+        if not _is_prose(cast("Hashable", field.type))
         and (item := getattr(value, field.name)) not in (field.default, {})
     }
     if isinstance(value, Fact):

@@ -14,19 +14,20 @@ import zipimport
 from importlib.machinery import SourceFileLoader
 from types import CodeType
 
-SHARED = "/lab/bytecode"
+# The volume outlives the image, and so this version of Python.
+SHARED = f"/lab/bytecode/{sys.implementation.cache_tag}"
 
 
 def compiled(source: bytes, path: str) -> CodeType:
     """Kept under the source's hash, so it is never out of date and fits any folder."""
-    kept = f"{SHARED}/{_imp.source_hash(sys.flags.optimize, source).hex()}-{len(source)}"
+    kept = f"{SHARED}-{_imp.source_hash(sys.flags.optimize, source).hex()}-{len(source)}"
     try:
         with open(kept, "rb") as file:
             code: CodeType = marshal.loads(file.read())
     except (OSError, EOFError):
         code = compile(source, path, "exec", dont_inherit=True)
         keep(marshal.dumps(code), kept)
-    _imp._fix_co_filename(code, path)
+    _imp._fix_co_filename(code, path)  # type: ignore[attr-defined]
     return code
 
 
