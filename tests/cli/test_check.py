@@ -188,11 +188,17 @@ def test_output_to_a_full_disk_gets_one_line(words):
     assert line.startswith("hpcguide: No space left on device.")
 
 
+def modules_imported_by_check(*arguments):
+    command = [sys.executable, "-X", "importtime", "-m", "hpcguide", "check", *arguments]
+    result = subprocess.run(command, capture_output=True, text=True, check=True)
+    return {line.split("|")[-1].strip() for line in result.stderr.splitlines()}
+
+
 def test_nothing_heavy_is_imported():
-    command = [sys.executable, "-X", "importtime", "-m", "hpcguide", "check"]
-    result = subprocess.run(
-        [*command, "--cluster", "killarney", "good.sh"], capture_output=True, text=True, check=True
-    )
-    packages = {line.split("|")[-1].strip().split(".")[0] for line in result.stderr.splitlines()}
-    assert "click" in packages
-    assert not packages & {"torch", "mkdocs", "pyroute2", "jinja2"}
+    modules = modules_imported_by_check("--cluster", "killarney", "good.sh")
+    assert {"click", "hpcguide.clusters.model"} <= modules
+    assert not modules & {"torch", "mkdocs", "pyroute2", "jinja2"}
+
+
+def test_the_profiles_classes_are_imported_only_for_a_cluster():
+    assert "hpcguide.clusters.model" not in modules_imported_by_check("good.sh")

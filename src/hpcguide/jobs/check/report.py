@@ -2,9 +2,12 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass
+from typing import TYPE_CHECKING
 
-from hpcguide.clusters.forms import Fact
 from hpcguide.jobs.check.rules import LEFT_OUT, RULES, Severity
+
+if TYPE_CHECKING:
+    from hpcguide.clusters.forms import Fact
 
 
 @dataclass(frozen=True)
@@ -70,7 +73,7 @@ class Findings(list[Finding]):
     def add_unconfirmed(self, line: int, message: str, fix: str) -> None:
         self.add("unconfirmed-rule", line, f"as far as we know, {message}", fix)
 
-    def refuse(self, facts: Iterable[Fact], rule: str, line: int, message: str, fix: str) -> None:
+    def refuse(self, facts: Iterable["Fact"], rule: str, line: int, message: str, fix: str) -> None:
         """Only a confirmed fact rules a job out."""
         if any(fact.enforced for fact in facts):
             self.add(rule, line, message, fix)
