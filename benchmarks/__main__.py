@@ -5,8 +5,9 @@ import click
 from benchmarks import check_speed, in_the_lab, site_speed, why_speed
 
 BENCHMARKS = {
-    "check": check_speed.report,
+    # First, since Linux counts this process's memory towards the peak of a child.
     "why": why_speed.report,
+    "check": check_speed.report,
     "site": site_speed.report,
     "lab": in_the_lab.start,
     "ddp": in_the_lab.ddp_step,
@@ -18,8 +19,9 @@ BENCHMARKS = {
 @click.command()
 @click.argument("names", nargs=-1, type=click.Choice(list(BENCHMARKS)))
 def main(names: tuple[str, ...]) -> None:
-    for name in names or BENCHMARKS:
-        BENCHMARKS[name]()
+    for name, report in BENCHMARKS.items():
+        if name in names or not names:
+            report()
 
 
 main(prog_name="./nox -s bench --")
