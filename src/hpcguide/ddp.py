@@ -24,7 +24,7 @@ import zipfile
 import zlib
 from collections.abc import Callable, Iterator, Mapping, MutableMapping
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import timedelta
 from pathlib import Path
 from typing import Any, NoReturn
@@ -283,19 +283,28 @@ _LAUNCHERS = (
 
 
 def _find_place(env: Mapping[str, str], *, terminal: bool = False) -> _Place:
+    step = _place_in_step(env, terminal)
     for launcher, names in _LAUNCHERS:
         if all(name in env for name in names.split()):
-            return _Place(launcher, *(_number(env, name) for name in names.split()))
-    # A batch script has SLURM_PROCID too, and so has the shell of `srun --pty` or salloc.
-    if "SLURM_STEP_NUM_TASKS" in env and not (terminal and "SLURM_PTY_PORT" in env):
-        runs = re.findall(r"(\d+)(?:\(x(\d+)\))?", env["SLURM_STEP_TASKS_PER_NODE"])  # 2(x3),1
-        tasks = [int(count) for count, times in runs for _ in range(int(times or 1))]
-        names = "SLURM_PROCID SLURM_STEP_NUM_TASKS SLURM_LOCALID SLURM_NODEID"
-        rank, size, local_rank, node = (_number(env, name) for name in names.split())
-        return _Place("srun", rank, size, local_rank, tasks[node])
-    if "RANK" in env and env.get("WORLD_SIZE", "1") != "1":
+            place = _Place(launcher, *(_number(env, name) for name in names.split()))
+            # A job script may copy srun's numbers into torchrun's variables, with no torchrun.
+            copied = launcher == "torchrun" and "TORCHELASTIC_RUN_ID" not in env
+            if not (copied and replace(place, launcher="srun") == step):
+                return place
+    if step is None and "RANK" in env and env.get("WORLD_SIZE", "1") != "1":
         _fail("RANK and WORLD_SIZE are set. Set LOCAL_RANK and LOCAL_WORLD_SIZE too, or none.")
-    return _Place("python")
+    return step or _Place("python")
+
+
+def _place_in_step(env: Mapping[str, str], terminal: bool) -> _Place | None:
+    # A batch script has SLURM_PROCID too, and so has the shell of `srun --pty` or salloc.
+    if "SLURM_STEP_NUM_TASKS" not in env or (terminal and "SLURM_PTY_PORT" in env):
+        return None
+    runs = re.findall(r"(\d+)(?:\(x(\d+)\))?", env["SLURM_STEP_TASKS_PER_NODE"])  # 2(x3),1
+    tasks = [int(count) for count, times in runs for _ in range(int(times or 1))]
+    names = "SLURM_PROCID SLURM_STEP_NUM_TASKS SLURM_LOCALID SLURM_NODEID"
+    rank, size, local_rank, node = (_number(env, name) for name in names.split())
+    return _Place("srun", rank, size, local_rank, tasks[node])
 
 
 def _number(env: Mapping[str, str], name: str) -> int:

@@ -20,6 +20,7 @@ SRUN = {
 }
 TORCHRUN = {"RANK": "6", "WORLD_SIZE": "8", "LOCAL_RANK": "2", "LOCAL_WORLD_SIZE": "4"}
 HYDRA = {"PMI_RANK": "3", "PMI_SIZE": "4", "MPI_LOCALRANKID": "1", "MPI_LOCALNRANKS": "2"}
+COPIED = {"RANK": "5", "WORLD_SIZE": "7", "LOCAL_RANK": "1", "LOCAL_WORLD_SIZE": "2"}
 LAST_TASK = {"SLURM_PROCID": "6", "SLURM_LOCALID": "0", "SLURM_NODEID": "3"}
 
 
@@ -45,6 +46,10 @@ def ddp(monkeypatch):
         (SRUN | {"PMI_RANK": "5", "PMI_SIZE": "7"}, ("srun", 5, 7, 1, 2)),
         (SRUN | TORCHRUN, ("torchrun", 6, 8, 2, 4)),
         (SRUN | HYDRA, ("mpirun", 3, 4, 1, 2)),
+        (SRUN | COPIED, ("srun", 5, 7, 1, 2)),
+        (SRUN | COPIED | {"TORCHELASTIC_RUN_ID": "77"}, ("torchrun", 5, 7, 1, 2)),
+        (SRUN | COPIED | HYDRA, ("mpirun", 3, 4, 1, 2)),
+        (COPIED, ("torchrun", 5, 7, 1, 2)),
     ],
 )
 def test_the_innermost_launcher_decides(ddp, env, place):
@@ -113,6 +118,7 @@ def test_mpirun_finds_the_head_under_pbs_or_asks_for_it(ddp, tmp_path):
     [
         (SRUN, 2, 1),
         (SRUN | {"SLURM_GPUS_PER_TASK": "1"}, 1, 0),
+        (SRUN | COPIED | {"SLURM_GPUS_PER_TASK": "1"}, 1, 0),
         (SRUN | {"SLURM_TRES_PER_TASK": "cpu=4,gres/gpu=1"}, 1, 0),
         (TORCHRUN, 4, 2),
     ],
