@@ -62,7 +62,7 @@ def make_loader(data, args, run, steps_done):
 
 
 def stop_if_diverged(run, step, *tensors):
-    if run.mean(not all(tensor.isfinite().all() for tensor in tensors)):
+    if not run.all_finite(*tensors):
         raise SystemExit(
             f"the loss or weights of step {step} are not finite, and are not saved. "
             "Check the data, or start again with a lower --lr."

@@ -8,10 +8,17 @@ This file needs only torch. Save it beside your program, or `from hpcguide impor
 
 from __future__ import annotations
 
+import _compat_pickle
+import argparse
+import fcntl
+import io
 import itertools
+import json
+import math
 import multiprocessing
 import os
 import pickle
+import random
 import re
 import shutil
 import signal
@@ -22,12 +29,14 @@ import threading
 import time
 import zipfile
 import zlib
+from collections import deque
 from collections.abc import Callable, Iterator, Mapping, MutableMapping
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
 from datetime import timedelta
 from pathlib import Path
-from typing import Any, NoReturn
+from types import SimpleNamespace
+from typing import Any, BinaryIO, NamedTuple, NoReturn
 
 import torch
 import torch.distributed as dist
@@ -35,8 +44,10 @@ import torch.distributed as dist
 __all__ = ["Run", "start", "worker_init"]
 
 _CHECKPOINT_FORMAT = 1
-# Only its age shows that a .partial file's writer is dead: locks may not reach other nodes.
+# Only a file's age shows that its writer is dead: a lock may miss other nodes, or outlive its own.
 _DEAD_AFTER_SECONDS = 3600
+# Tensors are checked in pieces of this size, since a GPU that trains has little memory to spare.
+_PIECE_BYTES = 2**24
 # Slurm sends TERM on preemption and at the time limit. USR1 is the usual early warning.
 _STOP_SIGNALS = (signal.SIGTERM, signal.SIGUSR1)
 _PROBE = "Run `hpcguide net probe` in a job on the same nodes: it names the interface to export."
@@ -52,6 +63,7 @@ _meetings = itertools.count()
 # A model must never be its group's last owner. It would free the group holding the GIL, and
 # wait for ever for a thread of Gloo's that needs the GIL to free a tensor.
 _latest_group: list[object] = []
+_locks: dict[Path, int] = {}  # The open descriptor that holds each checkpoint's lock.
 
 
 class Run:
@@ -66,6 +78,10 @@ class Run:
         self.backend = backend
         self._signalled = False
         self._finite: set[str] = set()  # Names of tensors seen finite by load or save.
+        self._store: Any = None  # Where the ranks met.
+        self._saves = itertools.count()
+        self._seen: dict[Path, _Label | None] = {}  # What each path held at its last load or save.
+        self._first_jobs = [_job_number(os.environ)]  # This job, then those that it goes on from.
 
     def log(self, message: str) -> None:
         """Print from rank 0 only, at once."""
@@ -82,60 +98,125 @@ class Run:
         """True on all ranks once any of them has received TERM or USR1."""
         return self.mean(self._signalled) > 0
 
+    def all_finite(self, *tensors: torch.Tensor) -> bool:
+        """True on all ranks if none of them has NaN or an infinity in `tensors`."""
+        return self.mean(not all(math.isfinite(_largest(each)) for each in tensors)) == 0
+
     def same_weights(self, model: torch.nn.Module) -> bool:
-        """Whether every rank's parameters equal rank 0's exactly."""
+        """Whether every rank's parameters equal rank 0's, bit for bit."""
         differ = False
-        for mine in model.parameters():
-            first = mine.detach().clone()
-            dist.broadcast(first, src=0)
-            differ |= not torch.allclose(mine, first, rtol=0, atol=0, equal_nan=True)
+        for parameter in model.parameters():
+            for piece in _pieces(parameter.detach()):
+                mine = piece.clone(memory_format=torch.contiguous_format).view(-1).view(torch.uint8)
+                first = mine.clone()
+                dist.broadcast(first, src=0)
+                differ |= not mine.equal(first)
         return self.mean(differ) == 0
 
     def check_writable(self, path: str | Path) -> None:
-        """Exit now, and not at the first save, if `path`'s folder cannot be written."""
-        folder = Path(path).parent
+        """Exit now, and not at the first save, if `path` cannot be written or is another job's."""
+        path = Path(path)
         with self._together("write", path):
             if self.rank == 0:
-                folder.mkdir(parents=True, exist_ok=True)
-                with tempfile.TemporaryFile(dir=folder) as file:
+                path.parent.mkdir(parents=True, exist_ok=True)
+                with tempfile.TemporaryFile(dir=path.parent) as file:
                     file.write(b"A full disk still takes an empty file.")
+                self._claim(path, saving=False)
 
     def save(self, path: str | Path, state: Mapping[str, Any], *, finite: bool = True) -> None:
         """Write rank 0's `state` and every rank's random state. Keeps the old file as .previous.
 
-        Exits instead if a tensor holds NaN or has become infinite, unless `finite` is False.
+        Exits instead if `load` could not read a value back, if `path` is another job's, or if a
+        tensor holds NaN or has become infinite, unless `finite` is False.
         """
-        random = {"cpu": self._gather(torch.get_rng_state())}
-        if self.device.type == "cuda":
-            random["cuda"] = self._gather(torch.cuda.get_rng_state())
+        path, generators = Path(path), self._gather_random()
         with self._together("write", path):
             if self.rank == 0:
+                _require_loadable(state, path)
                 if finite and (name := self._diverged(state)):
                     _fail(
                         f"{name} is not finite, so {path} is left as it was. If training diverged, "
                         "lower the learning rate. If the value is meant, save with finite=False."
                     )
-                _write(Path(path), {"format": _CHECKPOINT_FORMAT, "state": state, "random": random})
+                label = _Label(self._first_jobs[-1], self._first_jobs[0], os.urandom(8).hex())
+                start = {"format": _CHECKPOINT_FORMAT, "label": "{}-{}-{}".format(*label)}
+                self._write(path, {**start, "state": state, "random": generators})
+                self._seen[_absolute(path)] = label
 
     def load(self, path: str | Path, *, plain: bool = False) -> dict[str, Any] | None:
         """The state that `save` wrote, or None if there is none yet. Restores the random state.
 
         With `plain`, the file may also be a dictionary that you wrote with torch.save.
         """
-        source = self._choose(Path(path))
+        path = Path(path)
+        with self._together("read", path):
+            self._seen[_absolute(path)] = _label(path)
+        source = self._choose(path)
         if source is None:
             self.check_writable(path)
             return None
         with self._together("read", source):
             saved = _read(source, plain)
+            if (label := _label(source)) and label.token:
+                self._first_jobs.append(label.first_job)
         if len(saved["random"]["cpu"]) == self.world_size:
-            torch.set_rng_state(saved["random"]["cpu"][self.rank])
-            if self.device.type == "cuda" and "cuda" in saved["random"]:
-                torch.cuda.set_rng_state(saved["random"]["cuda"][self.rank])
+            self._set_random({kind: ranks[self.rank] for kind, ranks in saved["random"].items()})
         elif saved["random"]["cpu"]:
             self.log(f"{path} is from another number of ranks, so random numbers will differ")
-        self._finite |= {name for name, each in _floats(saved["state"]) if each.isfinite().all()}
-        return dict(saved["state"])
+        state: dict[str, Any] = saved["state"]
+        self._finite |= {name for name, each in _floats(state) if math.isfinite(_largest(each))}
+        return state
+
+    def _claim(self, path: Path, *, saving: bool = True) -> None:
+        """Exit unless this run may replace `path`, and lock it so that other jobs may not."""
+        label, key = _label(path), _absolute(path)
+        if label is None:
+            return
+        locked_out = not _lock(key)
+        # A node that crashed can leave its lock behind. That must not stop the next attempt.
+        requeued = "SLURM_RESTART_COUNT" in os.environ or 0 < label.job == self._first_jobs[0]
+        recent = time.time() - path.stat().st_mtime < _DEAD_AFTER_SECONDS
+        by = f"job {label.job}" if label.job else "another process"
+        # A resumed run may write over its earlier attempts' files, such as best.pt, unread.
+        foreign = label.token and label.first_job not in self._first_jobs
+        if locked_out and recent and not requeued:
+            problem = f"is in use by a program that still runs (last saved by {by})"
+        elif key in self._seen and self._seen[key] != label:
+            problem = f"was saved by {by} while this run was using it"
+        elif saving and foreign and key not in self._seen:
+            problem = f"holds the training of {by}, which this run has not loaded"
+        else:
+            return
+        _unlock(key)
+        _fail(
+            f"{path} {problem}, so it is left as it was. Give each run a path of its own. "
+            "To go on from that checkpoint, run.load it once the other job has ended."
+        )
+
+    def _write(self, path: Path, checkpoint: dict[str, Any]) -> None:
+        """Once `path` exists, it is a whole checkpoint at every moment."""
+        self._claim(path)
+        path.parent.mkdir(parents=True, exist_ok=True)
+        _remove_dead_partials(path)
+        # Named after the job, so that a requeued one writes over what its last attempt left.
+        partial = Path(f"{path}.{_job_number(os.environ) or os.getpid()}.partial")
+        try:
+            with _create(partial, like=path) as file:
+                torch.save(checkpoint, file)
+                file.flush()
+                os.fsync(file.fileno())
+                if not partial.exists() or partial.stat().st_ino != os.fstat(file.fileno()).st_ino:
+                    _fail(f"two programs of this job save to {path}. Give each a path of its own.")
+            self._claim(path)  # Again, since a large file takes minutes.
+            if _exists(path):
+                _rotate(path, known=_absolute(path) in self._seen)
+            partial.replace(path)
+            _unlock(_absolute(path))
+            _lock(_absolute(path))
+        except RuntimeError as error:  # How torch.save reports a full disk.
+            raise OSError(error.__context__ or error) from error
+        finally:
+            partial.unlink(missing_ok=True)
 
     def _choose(self, path: Path) -> Path | None:
         """The newest file that is intact for every rank, or None to start afresh."""
@@ -183,16 +264,42 @@ class Run:
     def _diverged(self, state: Mapping[str, Any]) -> str | None:
         """The name of a tensor with NaN or a new infinity. A mask has its -inf from the start."""
         for name, tensor in _floats(state):
-            if tensor.isfinite().all():
+            largest = _largest(tensor)
+            if math.isfinite(largest):
                 self._finite.add(name)
-            elif name in self._finite or tensor.isnan().any():
+            elif name in self._finite or math.isnan(largest):
                 return name
         return None
 
-    def _gather(self, tensor: torch.Tensor) -> list[torch.Tensor]:
-        parts = [torch.empty_like(tensor, device=self.device) for _ in range(self.world_size)]
-        dist.all_gather(parts, tensor.to(self.device))
-        return [part.cpu() for part in parts]
+    def _gather_random(self) -> dict[str, list[Any]]:
+        """On rank 0, each generator's state on each rank. Through NCCL it would take GPU memory."""
+        mine = {"cpu": torch.get_rng_state(), "python": random.getstate()}
+        if self.device.type == "cuda":
+            mine["cuda"] = torch.cuda.get_rng_state()
+        if numpy := sys.modules.get("numpy"):  # torch has imported it, if it is installed.
+            mine["numpy"] = numpy.random.get_state(legacy=False)
+        number = next(self._saves)
+        keys = [f"random/{number}/{rank}" for rank in range(self.world_size)]
+        self._store.set(keys[self.rank], json.dumps(mine, default=lambda array: array.tolist()))
+        self.mean(0)  # Wait for a late rank here, where the user's timeout applies.
+        states: dict[str, list[Any]] = {kind: [] for kind in mine}
+        for key in keys if self.rank == 0 else ():
+            for kind, state in json.loads(self._store.get(key)).items():
+                if kind in ("cpu", "cuda"):
+                    state = torch.tensor(state, dtype=torch.uint8, device="cpu")
+                states[kind].append(state)
+            self._store.delete_key(key)
+        return states
+
+    def _set_random(self, states: Mapping[str, Any]) -> None:
+        torch.set_rng_state(states["cpu"])
+        if "cuda" in states and self.device.type == "cuda":
+            torch.cuda.set_rng_state(states["cuda"])
+        if "python" in states:
+            version, words, gauss = states["python"]
+            random.setstate((version, tuple(words), gauss))
+        if "numpy" in states and (numpy := sys.modules.get("numpy")):
+            numpy.random.set_state(states["numpy"])
 
     def _on_signal(self, *_: object) -> None:
         self._signalled = True
@@ -235,6 +342,7 @@ def start(
     else:
         dist.destroy_process_group()  # After an error this could wait for ranks that never come.
     finally:
+        _unlock(*_locks)
         for number, handler in handlers.items():
             signal.signal(number, handler)
         if run.world_size == 1 and dist.is_initialized():
@@ -421,6 +529,7 @@ def _connect(run: Run, place: _Place, connect_timeout: float, timeout: float) ->
         _fail(f"this node's name resolves to loopback, and {variable} is not set. {_PROBE}")
 
     store = dist.HashStore() if place.launcher == "python" else _meet(place, connect_timeout)
+    run._store = store
     setting = f"{variable}={interface}" if interface else f"the default interface (no {variable})"
     with _deadline(
         connect_timeout,
@@ -496,17 +605,231 @@ def _abort(message: str) -> NoReturn:
     os._exit(1)
 
 
+# What a state holds.
+
+
+def _walk(value: Any, name: str = "state", above: tuple[int, ...] = ()) -> Iterator[Any]:
+    """Each part of `value` and last itself, with a name such as state['model']['bias']."""
+    if id(value) in above:  # It contains itself.
+        return
+    if isinstance(value, (Mapping, list, tuple, deque)):
+        for key, each in value.items() if isinstance(value, Mapping) else enumerate(value):
+            yield from _walk(each, f"{name}[{key!r}]", (*above, id(value)))
+    elif isinstance(value, (argparse.Namespace, SimpleNamespace)):
+        for key, each in vars(value).items():
+            yield from _walk(each, f"{name}.{key}", (*above, id(value)))
+    yield name, value
+
+
+def _floats(state: Any) -> Iterator[tuple[str, torch.Tensor]]:
+    """Each dense floating-point tensor in `state`, with its name."""
+    for name, value in _walk(state):
+        dense = torch.is_tensor(value) and value.layout == torch.strided and not value.is_nested
+        if dense and not value.is_meta and (value.is_floating_point() or value.is_complex()):
+            yield name, value
+
+
+def _pieces(tensor: torch.Tensor) -> Iterator[torch.Tensor]:
+    """Views that cover `tensor`, each small even as float32. Flattening could copy all of it."""
+    size = tensor.numel() * max(tensor.element_size(), 4)
+    if 0 < size <= _PIECE_BYTES:
+        yield tensor
+    elif size:
+        rows = _PIECE_BYTES * len(tensor) // size
+        for row in range(0, len(tensor), rows or 1):
+            yield from _pieces(tensor[row : row + rows] if rows else tensor[row])
+
+
+def _largest(tensor: torch.Tensor) -> float:
+    """The largest magnitude in `tensor`, or NaN if it holds one."""
+    tensor = tensor.detach()
+    if "float4" in str(tensor.dtype):  # It has no NaN or infinity, and no arithmetic.
+        return 0
+    if tensor.is_complex():
+        tensor = torch.view_as_real(tensor.conj() if tensor.is_conj() else tensor)
+    if 0 in tensor.stride():  # It is expanded, and each repeated value needs only one look.
+        tensor = tensor[tuple(slice(None if stride else 1) for stride in tensor.stride())]
+    largest = None  # A tensor, so that the GPU is waited for only once.
+    for piece in _pieces(tensor):
+        top = (piece.float() if piece.element_size() == 1 else piece).abs().max()  # For float8.
+        largest = top if largest is None else largest.maximum(top)
+    return 0 if largest is None else float(largest)
+
+
+# A pickle may call any function that it names. Besides PyTorch's own list, these only hold data.
+_PLAIN_TYPES = {
+    "argparse": "Namespace",
+    "builtins": "bool bytearray bytes complex dict float frozenset int list range set slice str "
+    "tuple",
+    "collections": "Counter OrderedDict defaultdict deque",
+    "datetime": "date datetime time timedelta timezone",
+    "decimal": "Decimal",
+    "fractions": "Fraction",
+    "numpy": "bool_ complex64 complex128 float16 float32 float64 int8 int16 int32 int64 uint8 "
+    "uint16 uint32 uint64",
+    "pathlib": "PosixPath PurePosixPath",
+    "torch.torch_version": "TorchVersion",
+    "types": "SimpleNamespace",
+    "uuid": "UUID",
+}
+_NDARRAY = memoryview(b"")  # Stands in for numpy.ndarray. It can be neither called nor pickled.
+
+
+class _Unpickler(pickle._Unpickler):
+    """Like torch.load's weights_only, which cannot fill a deque or defaultdict even if allowed."""
+
+    dispatch: Any = pickle._Unpickler.dispatch.copy()
+    stack: list[Any]
+
+    def __init__(self, file: BinaryIO, **_: object) -> None:
+        super().__init__(file, encoding="utf-8")
+        self.users = torch._weights_only_unpickler._get_user_allowed_globals()
+        self.allowed = torch._weights_only_unpickler._get_allowed_globals() | self.users
+        self.numpy: Any = sys.modules.get("numpy")
+        self.found: list[object] = []
+
+    def find_class(self, module: str, name: str) -> Any:
+        # torch.save writes Python 2's names. NumPy 2 and Python 3.13 have renamed others.
+        renamed = _compat_pickle.IMPORT_MAPPING.get(module, module), name
+        module, name = _compat_pickle.NAME_MAPPING.get((module, name), renamed)
+        path = f"{module}.{name}"
+        module = module.replace("numpy._core", "numpy.core").replace("pathlib._local", "pathlib")
+        name = "bool_" if path == "numpy.bool" else name
+        if module.startswith("numpy") and not self.numpy:
+            raise pickle.UnpicklingError("it holds NumPy's values, and NumPy is not installed")
+        if (module, name) == ("numpy.core.multiarray", "_reconstruct"):
+            found: Any = self.empty_array
+        elif (module, name) == ("numpy.core.multiarray", "scalar"):
+            found = self.numpy.float64().__reduce__()[0]
+        elif path in self.allowed:
+            found = self.allowed[path]
+        elif path in ("numpy.ndarray", "numpy.dtype"):
+            # The real ones would let a file pass off any bytes as pointers to Python objects.
+            found = self.plain_dtype if name == "dtype" else _NDARRAY
+        elif name in _PLAIN_TYPES.get(module, "").split():
+            found = super().find_class(module, name)
+        else:
+            raise pickle.UnpicklingError(f"{path} is not among the allowed types")
+        self.found.append(found)
+        return found
+
+    def empty_array(self, kind: Any, *_: object) -> Any:
+        return self.numpy.ndarray.__new__(self.numpy.ndarray if kind is _NDARRAY else kind, 0)
+
+    def plain_dtype(self, code: str, *_: object) -> Any:
+        if not re.fullmatch(r"[biufcSUmM]\d+", code):
+            raise pickle.UnpicklingError("NumPy's objects and records are not allowed")
+        return self.numpy.dtype(code, copy=True)
+
+    def load_build(self) -> None:
+        """Fill in a new object, but never alter a class, a function or the layout of an array."""
+        target, state = self.stack[-2:]
+        alters = any(target is each for each in self.found)
+        if self.numpy and isinstance(target, self.numpy.ndarray):
+            alters = target.size > 0
+        elif self.numpy and isinstance(target, self.numpy.dtype):
+            same_layout = state[2:8] == target.__reduce__()[2][2:8]
+            alters = not same_layout and type(target) not in self.users.values()
+        if alters:
+            raise pickle.UnpicklingError(f"it would alter {target!r}")
+        super().load_build()  # type: ignore[misc]
+
+    dispatch[pickle.BUILD[0]] = load_build
+
+
+def _load_error(value: Any) -> Exception | None:
+    """Why `value` would not survive a save and a load. Tensors' data is lent, and not copied."""
+    lent: list[Any] = []
+
+    class Pickler(pickle.Pickler):
+        def persistent_id(self, part: Any) -> int | None:
+            if isinstance(part, torch.UntypedStorage):  # As torch.load hands it on.
+                part = torch.TypedStorage(wrap_storage=part, dtype=torch.uint8, _internal=True)
+            # Rebuilding these kinds of tensor would take memory.
+            whole = torch.is_tensor(part) and (part.is_quantized or "sparse" in str(part.layout))
+            if whole or torch.is_storage(part):
+                lent.append(part)
+                return len(lent) - 1
+            return None
+
+    class Unpickler(_Unpickler):
+        def persistent_load(self, number: int) -> Any:
+            return lent[number]
+
+    try:
+        file = io.BytesIO()
+        Pickler(file, protocol=2).dump(value)
+        file.seek(0)
+        # Pickling the result fails if one of the loader's stand-ins is left in it.
+        Pickler(io.BytesIO(), protocol=2).dump(Unpickler(file).load())
+    except Exception as error:  # A class's own way of pickling may raise anything.
+        return error
+    finally:
+        lent.clear()  # The classes above live on until Python collects garbage.
+    return None
+
+
+def _require_loadable(state: Any, path: Path) -> None:
+    if not isinstance(state, Mapping):
+        _fail(f"the state is a {type(state).__name__}. Save a dictionary: {{'model': ...}}.")
+    if _load_error(state):
+        for name, value in _walk(state):
+            if error := _load_error(value):
+                _fail(
+                    f"{name}, of type {type(value).__name__}, could not be loaded again ({error}), "
+                    f"so {path} is left as it was. Save its state_dict() or plain values instead, "
+                    "or allow a class of your own with torch.serialization.add_safe_globals."
+                )
+
+
 # Checkpoint files.
 
 
-def _floats(value: Any, name: str = "state") -> Iterator[tuple[str, torch.Tensor]]:
-    """Each dense floating-point tensor in `value`, with a name such as state['model']['bias']."""
-    if isinstance(value, (Mapping, list, tuple)):
-        for key, each in value.items() if isinstance(value, Mapping) else enumerate(value):
-            yield from _floats(each, f"{name}[{key!r}]")
-    dense = torch.is_tensor(value) and value.layout == torch.strided and not value.is_meta
-    if dense and (value.is_floating_point() or value.is_complex()):
-        yield name, value.float() if value.element_size() == 1 else value  # float8 has no isfinite.
+class _Label(NamedTuple):
+    """Who wrote a checkpoint. Older ones do not say."""
+
+    first_job: int = 0  # The job in which this training began.
+    job: int = 0
+    token: str = ""  # Different for each save.
+
+
+def _label(path: Path) -> _Label | None:
+    """None unless `save` wrote `path`. A file's first keys lie uncompressed at its start."""
+    if not _exists(path):
+        return None
+    with path.open("rb") as file:
+        start = file.read(512)
+    keys = rb"(?s)\x80\x02}q\0\(X.{4}formatq.K\x01X.{4}(?:stateq|labelq.X.{4}(\d+)-(\d+)-(\w{16}))"
+    if not (start.startswith(b"PK") and (found := re.search(keys, start))):
+        return None
+    return _Label(int(found[1]), int(found[2]), found[3].decode()) if found[3] else _Label()
+
+
+def _absolute(path: Path) -> Path:
+    return Path(os.path.realpath(path.parent), path.name)
+
+
+def _lock(path: Path) -> bool:
+    """False if another process holds `path`'s lock, which the system frees when that one ends."""
+    # An open file keeps its disk space when deleted, and a process may open only so many.
+    _unlock(*list(_locks)[:-8])
+    _unlock(*(each for each in _locks if not each.exists()))
+    try:
+        if path not in _locks:
+            _locks[path] = os.open(path, os.O_RDWR | os.O_NOFOLLOW)  # NFS locks only for writers.
+        fcntl.flock(_locks[path], fcntl.LOCK_EX | fcntl.LOCK_NB)
+    except OSError as error:  # Not every file system has locks.
+        return not isinstance(error, BlockingIOError)
+    return True
+
+
+def _unlock(*paths: Path) -> None:
+    for path in _locks.keys() & paths:
+        os.close(_locks.pop(path))
+
+
+# A DataLoader's workers would inherit the locks, and may outlive a rank that is killed.
+os.register_at_fork(after_in_child=lambda: _unlock(*_locks))
 
 
 def _exists(path: Path) -> bool:
@@ -535,50 +858,72 @@ def _intact(path: Path) -> bool:
     return False
 
 
-def _write(path: Path, checkpoint: dict[str, Any]) -> None:
-    """Once `path` exists, it is a whole checkpoint at every moment."""
-    replacing = _exists(path)
-    path.parent.mkdir(parents=True, exist_ok=True)
+def _remove_dead_partials(path: Path) -> None:
     for other in path.parent.iterdir():
         if re.fullmatch(rf"{re.escape(path.name)}\.\d+\.partial", other.name):
             with suppress(OSError):
                 if time.time() - other.stat().st_mtime > _DEAD_AFTER_SECONDS:
                     other.unlink()
-    # Named after the job, so that a requeued one writes over what its last attempt left.
-    partial = Path(f"{path}.{_job_number(os.environ) or os.getpid()}.partial")
-    try:
-        with partial.open("wb") as file:
-            torch.save(checkpoint, file)
-            file.flush()
-            os.fsync(file.fileno())
-        if replacing:
-            _keep(path, Path(f"{path}.previous" if _intact(path) else f"{path}.damaged"))
-        partial.replace(path)
-    except RuntimeError as error:  # How torch.save reports a full disk.
-        raise OSError(error.__context__ or error) from error
-    finally:
-        partial.unlink(missing_ok=True)
 
 
-def _keep(path: Path, kept: Path) -> None:
-    """Give `path` a second name. Renaming it would leave a moment with no checkpoint."""
-    if kept.exists() and kept.samefile(path):  # Such as a link that was made to go back to it.
+def _create(path: Path, like: Path) -> BinaryIO:
+    """A new file with the group and mode of `like`, if that exists, and at no moment more open."""
+    old = like.stat() if _exists(like) else None
+    path.unlink(missing_ok=True)
+    new = os.open(path, os.O_WRONLY | os.O_CREAT | os.O_EXCL, old.st_mode & 0o600 if old else 0o666)
+    if old:
+        with suppress(OSError):  # Then it stays private.
+            if os.fstat(new).st_gid != old.st_gid:
+                os.fchown(new, -1, old.st_gid)
+            os.fchmod(new, old.st_mode & 0o777)
+    return os.fdopen(new, "wb")
+
+
+def _rotate(path: Path, known: bool) -> None:
+    """Keep `path` under a second name. Renaming it would leave a moment with no checkpoint."""
+    label = _label(path)
+    if label is None or not (label.token or known):
+        _keep_for_good(path)
         return
-    kept.unlink(missing_ok=True)
+    older = Path(f"{path}.previous" if _intact(path) else f"{path}.damaged")
+    if older.exists() and older.samefile(path):  # Such as a link that was made to go back to it.
+        return
+    if older.exists() and _label(older) is None:
+        _keep_for_good(older)
+    older.unlink(missing_ok=True)
+    _link(path, older)
+
+
+def _keep_for_good(path: Path) -> None:
+    """Give a file that may be the user's only copy a name that no save replaces."""
+    names = (Path(f"{path}.kept{number}") for number in itertools.count(1))
+    kept = next(name for name in names if not os.path.lexists(name))
+    _link(path, kept)
+    print(f"This run did not write {path}, so it is kept as {kept}.", file=sys.stderr)
+
+
+def _link(path: Path, second: Path) -> None:
     try:
-        os.link(path, kept, follow_symlinks=False)
+        os.link(path, second, follow_symlinks=False)
     except OSError:  # Not every file system has hard links.
-        shutil.copyfile(path, kept, follow_symlinks=False)
+        with path.open("rb") as source, _create(second, like=path) as copy:
+            shutil.copyfileobj(source, copy)
 
 
 def _read(path: Path, plain: bool) -> dict[str, Any]:
-    try:
-        saved = torch.load(path, map_location="cpu", weights_only=True)
-    except (pickle.UnpicklingError, RuntimeError, ValueError) as error:
-        _fail(
-            f"cannot read {path}, though its checksums are right. Allow any class that it holds "
-            f"with torch.serialization.add_safe_globals, or use another file. PyTorch says: {error}"
-        )
+    with path.open("rb") as file:
+        try:
+            # The core of torch.load, which itself would run a TorchScript file's code.
+            archive = torch._C.PyTorchFileReader(file)
+            module = SimpleNamespace(Unpickler=_Unpickler)
+            saved = torch.serialization._load(archive, "cpu", module, weights_only=True)
+        except OSError:
+            raise
+        except Exception as error:  # Unpickling raises many kinds.
+            _fail(
+                f"cannot read {path}, though its checksums are right: {error}. Allow any class "
+                "that you trust with torch.serialization.add_safe_globals, or use another file."
+            )
     if plain and isinstance(saved, dict) and not {"format", "state", "random"} <= saved.keys():
         return {"state": saved, "random": {"cpu": []}}
     if not isinstance(saved, dict) or saved.get("format") != _CHECKPOINT_FORMAT:

@@ -10,19 +10,28 @@ import io
 import itertools
 import json
 import math
+import multiprocessing
 import os
+import random
 import resource
 import signal
 import sys
+import threading
 import time
 import traceback
+import weakref
+import zipfile
 from contextlib import chdir, contextmanager, redirect_stderr, redirect_stdout
 from pathlib import Path
 from unittest.mock import patch
 
 import ddp
+import numpy as np
+import states
 import torch
 import train
+from torch.utils._python_dispatch import TorchDispatchMode
+from torch.utils._pytree import tree_leaves
 
 PATH, PREVIOUS = Path("state.pt"), Path("state.pt.previous")
 
@@ -30,6 +39,11 @@ PATH, PREVIOUS = Path("state.pt"), Path("state.pt.previous")
 def save(*steps, path=PATH):
     for step in steps:
         run.save(path, {"step": step, "weights": torch.full([10_000], float(step))})
+
+
+def save_as_released(state, path=PATH):
+    """As version 0.1.0 did: it took any value, and wrote no label."""
+    torch.save({"format": 1, "state": state, "random": {"cpu": [torch.get_rng_state()]}}, path)
 
 
 def step_in(path):
@@ -130,8 +144,8 @@ def alone_unreadable_is_not_damaged():
     with refused("cannot read state.pt", "Permission denied") as refusal:
         run.load(PATH)
     assert "damaged" not in refusal.said
-    run.save("class.pt", {"arguments": argparse.Namespace()})
-    with refused("checksums are right", "add_safe_globals", "Namespace"):
+    save_as_released({"settings": states.Settings()}, "class.pt")
+    with refused("checksums are right", "add_safe_globals", "Settings"):
         run.load("class.pt")
 
 
@@ -154,6 +168,7 @@ def alone_a_links_target_is_never_written():
     assert step_in("other/best.pt") == 1
     PATH.unlink()
     PATH.symlink_to(PREVIOUS)
+    run.load(PATH)
     save(4)
     assert (step_in(PATH), step_in(PREVIOUS)) == (4, 2)
 
@@ -205,17 +220,18 @@ def killed_before_line(number):
     lines = itertools.count()
 
     def trace(frame, *_):
-        if frame.f_code.co_name not in ("_write", "_keep"):
+        if frame.f_code.co_name not in ("_write", "_rotate", "_link"):
             return None
         if next(lines) == number:
             os.kill(os.getpid(), signal.SIGKILL)
         return trace
 
     checkpoint = torch.load(PATH) | {"state": {"step": 3, "weights": torch.tensor(3.0)}}
+    ddp._unlock(*ddp._locks)
     if (child := os.fork()) == 0:
         try:
             sys.settrace(trace)
-            ddp._write(PATH, checkpoint)
+            run._write(PATH, checkpoint)
         finally:
             os._exit(0)
     return os.waitpid(child, 0)[1] != 0
@@ -275,9 +291,9 @@ def alone_ones_own_file_has_a_way_in():
     assert run.load(PATH, plain=True)["step"] == 7
     save(8)
     assert run.load(PATH, plain=True)["step"] == 8
-    damage(PREVIOUS)
+    damage(kept := Path("state.pt.kept1"))
     with refused("damaged"):
-        run.load(PREVIOUS, plain=True)
+        run.load(kept, plain=True)
 
 
 def alone_train_recovers_from_damage_exactly():
@@ -308,6 +324,399 @@ def alone_train_saves_to_the_variable():
         assert list(files()) == ["named.pt"]
         run_train("--steps=2")
     assert run.load("new/folder/state.pt")["step"] == 2
+
+
+# Which values survive.
+
+
+def alone_ordinary_values_load_equal_also_from_released_files():
+    state = states.ordinary()
+    run.save(PATH, state)
+    save_as_released(state, "released.pt")
+    for path in (PATH, "released.pt"):
+        states.assert_same(run.load(path), state)
+
+
+def alone_whatever_is_saved_loads_equal_and_the_rest_is_refused_by_name():
+    dice, leaves, outcomes = random.Random(0), list(states.ordinary().values()), set()
+    for number in range(200):
+        state = {"top": states.nested(dice, leaves, depth=3)}
+        if dice.random() < 0.3:
+            value, name = states.bury(dice, dice.choice(states.unloadable()), leaves)
+            with refused(f"state['odd']{name}, of type", "left as it was"):
+                run.save(PATH, state | {"odd": value})
+            outcomes.add("refused")
+        else:
+            run.save(PATH, state, finite=False)
+            states.assert_same(run.load(PATH), state, f"state {number}")
+            outcomes.add("loaded")
+    assert outcomes == {"refused", "loaded"}
+
+
+def alone_each_other_value_is_refused_before_anything_is_written():
+    with patch("torch.save", side_effect=AssertionError):
+        for value in states.unloadable():
+            with refused("state['odd'], of type", "add_safe_globals"):
+                run.save(PATH, {"step": 1, "odd": value})
+        with refused("Save a dictionary"):
+            run.save(PATH, [1, 2])
+
+
+def alone_allowed_classes_and_shared_parts_are_kept():
+    state = {"settings": states.Settings(np.float64(0.1)), "weights": torch.ones(3), "loop": []}
+    state["tied"] = state["weights"][1:]
+    state["loop"].append(state["loop"])
+    with torch.serialization.safe_globals([states.Settings]):
+        run.save(PATH, state)
+        loaded = run.load(PATH)
+    assert loaded["settings"] == state["settings"]
+    assert loaded["loop"][0] is loaded["loop"]
+    assert loaded["tied"].data_ptr() == loaded["weights"][1:].data_ptr()
+
+
+def rewrite(old, new):
+    """Change the pickle inside PATH, and keep the checksums right."""
+    assert old in PATH.read_bytes()
+    with zipfile.ZipFile(io.BytesIO(PATH.read_bytes())) as was, zipfile.ZipFile(PATH, "w") as now:
+        for name in was.namelist():
+            now.writestr(name, was.read(name).replace(old, new))
+
+
+def alone_numpy_1_files_load():
+    state = {"mean": np.float64(0.5), "counts": np.arange(3)}
+    save_as_released(state)
+    rewrite(b"numpy._core", b"numpy.core")
+    states.assert_same(run.load(PATH), state)
+
+
+def alone_a_file_cannot_run_code():
+    for value in states.hostile():
+        save_as_released({"odd": value})
+        with refused("cannot read state.pt"):
+            run.load(PATH)
+    save_as_released({"odd": argparse.Namespace})
+    rewrite(b"Namespace\n", b"Namespace\nN}Vmarked\nNs\x86b")  # Namespace.marked = None
+    with refused("would alter"):
+        run.load(PATH)
+    torch.jit.save(torch.jit.trace(torch.nn.ReLU(), torch.ones(1)), PATH)
+    with refused("cannot read state.pt"):
+        run.load(PATH, plain=True)
+
+
+def draw():
+    return random.gauss(), random.random(), np.random.normal(), torch.rand(1).item()
+
+
+def check_random_numbers_go_on(path):
+    for seed in (random.seed, np.random.seed, torch.manual_seed):
+        seed(run.rank)
+    draw()  # Each Gaussian leaves its twin waiting in the state.
+    save(1, path=path)
+    expected = draw()
+    run.load(path)
+    assert draw() == expected
+
+
+def alone_all_three_generators_go_on():
+    check_random_numbers_go_on(PATH)
+    with patch.dict(sys.modules, numpy=None):
+        assert run.load(PATH)["step"] == 1
+        save(2)
+    assert run.load(PATH)["step"] == 2
+
+
+def pair_each_rank_gets_its_own_random_numbers_back():
+    check_random_numbers_go_on("../shared.pt")
+
+
+# How much memory the checks take.
+
+
+class Allocations(TorchDispatchMode):
+    """Adds up the storage that operations return, and fails once 100 MB of it is alive."""
+
+    def __init__(self):
+        super().__init__()
+        self.alive, self.peak = weakref.WeakSet(), 0
+
+    def __torch_dispatch__(self, operation, _types, arguments=(), options=None):
+        def storages(values):
+            return {each.untyped_storage() for each in tree_leaves(values) if torch.is_tensor(each)}
+
+        result = operation(*arguments, **options or {})
+        self.alive |= storages(result) - storages((arguments, options))
+        self.peak = max(self.peak, sum(each.nbytes() for each in self.alive))
+        assert self.peak < 100e6, f"{self.peak} bytes after {operation}"
+        return result
+
+
+def holding(tensor):
+    return torch.nn.ParameterList([torch.nn.Parameter(tensor, requires_grad=False)])
+
+
+def large_tensors():
+    """Each takes 100 MB or more as float32. Overlapping rows keep their storage small."""
+    row = torch.ones(2**16)
+    for dtype in (torch.float32, torch.float64, torch.bfloat16, torch.float8_e5m2, torch.cdouble):
+        yield row.to(dtype).as_strided((2**10, 2**15), (1, 1))
+    yield row.cfloat().conj().as_strided((2, 1, 2**9, 2**15), (1, 1, 1, 1))
+    yield torch.ones(2**25, dtype=torch.bfloat16)
+    yield row.expand(2**9, -1).t()
+
+
+def alone_the_checks_take_under_100_mb():
+    for tensor in large_tensors():
+        with Allocations() as measured:
+            run.save(PATH, {"weights": tensor})
+            train.stop_if_diverged(run, 1, tensor)
+            assert run.same_weights(holding(tensor))
+        assert measured.peak > 0
+        with patch("ddp._read", return_value=torch.load(PATH)), Allocations():
+            run.load(PATH)  # Apart from the state itself.
+
+
+def alone_the_checks_take_no_more_for_a_huge_tensor():
+    """Meta tensors have sizes but no data, so every answer about their values is made up."""
+    embedding = torch.empty(128_256, 4_096, device="meta")
+    for tensor in (embedding, embedding.t(), torch.empty(2**32, device="meta")):
+        with (
+            patch.object(torch.Tensor, "__float__", lambda _: 0.0),
+            patch.object(torch.Tensor, "equal", lambda *_: True),
+            patch("torch.distributed.broadcast", lambda *_, src: None),
+            Allocations() as measured,
+        ):
+            train.stop_if_diverged(run, 1, tensor)
+            run.same_weights(holding(tensor))
+        assert measured.peak > 0
+    with Allocations():
+        run.save(PATH, {"weights": torch.ones(1).expand(2**25, 2**25)})
+
+
+@patch("ddp._PIECE_BYTES", 32)
+def alone_no_piece_escapes_the_finite_check():
+    for dtype, bad in itertools.product(
+        (torch.float32, torch.float16, torch.float8_e5m2, torch.cfloat), (math.nan, -math.inf)
+    ):
+        for place in range(60):
+            values = torch.ones(60)
+            values[place] = bad
+            values = (values * 1j if dtype.is_complex else values).to(dtype)
+            for view in (values, values.view(2, 10, 3), values.view(20, 3).t().expand(2, 3, 20)):
+                assert not run.all_finite(view), (dtype, bad, place)
+    largest = torch.tensor([complex(3e38, 3e38)])
+    assert run.all_finite(largest, torch.ones(0, 3), torch.tensor(1.0), torch.arange(99))
+
+
+@patch("ddp._PIECE_BYTES", 32)
+def pair_no_piece_escapes_the_comparison_of_weights():
+    weights = torch.arange(60.0).view(3, 20)
+    weights[1, 1] = math.nan
+    if run.rank == 1:  # Equal values in another order in memory.
+        weights = weights.t().contiguous().t()
+    assert run.same_weights(holding(weights))
+    for row, column in itertools.product(range(3), range(20)):
+        changed = weights.clone()
+        changed[row, column] = -1 - run.rank
+        assert not run.same_weights(holding(changed))
+
+
+# Whose file it is.
+
+
+def mode(path):
+    return path.stat().st_mode & 0o777
+
+
+def alone_the_mode_carries_over():
+    def watch(descriptor, new_mode, change=os.fchmod):
+        assert os.fstat(descriptor).st_mode & 0o777 & ~wanted == 0
+        change(descriptor, new_mode)
+
+    def write(checkpoint, file, whole_save=torch.save):
+        assert mode(next(Path().glob("*.partial"))) == wanted
+        whole_save(checkpoint, file)
+
+    save(1)
+    for wanted, links in itertools.product((0o600, 0o664, 0o400), (os.link, PermissionError)):
+        PATH.chmod(wanted)
+        with patch("os.link", side_effect=links), patch("os.fchmod", watch):
+            with patch("torch.save", write):
+                save(2, 3)
+            assert (mode(PATH), mode(PREVIOUS)) == (wanted, wanted)
+
+
+def alone_a_users_own_file_is_never_lost():
+    own = {"step": 7, "weights": torch.ones(10_000)}
+    writers = [
+        lambda path: torch.save(own, path),
+        lambda path: (torch.save(own, path), run.load(path, plain=True)),
+        lambda path: torch.save(own, path, _use_new_zipfile_serialization=False),
+        lambda path: (torch.save(own, path), damage(path)),
+        lambda path: path.write_text("notes"),
+    ]
+    precious = []
+    for write, name in itertools.product(writers, (PATH, PREVIOUS, Path("state.pt.damaged"))):
+        name.unlink(missing_ok=True)
+        write(name)
+        precious.append(name.read_bytes())
+        with redirect_stderr(io.StringIO()) as said:
+            save(1, 2, 3)
+            damage(PATH)
+            save(4, 5)
+        assert f"kept as {name}.kept" in said.getvalue()
+    kept = [each.read_bytes() for each in Path().glob("*.kept*")]
+    assert sorted(kept) == sorted(precious)
+
+
+def alone_a_released_checkpoint_is_rotated_only_if_it_was_loaded():
+    for path in (PATH, "unread.pt"):
+        save_as_released({"step": 1}, path)
+    run.load(PATH)
+    for path in (PATH, "unread.pt"):
+        save(2, 3, path=path)
+    assert [each.name for each in Path().glob("*.kept*")] == ["unread.pt.kept1"]
+
+
+@contextmanager
+def job(number, *, locks=True, **variables):
+    """Another job, killed after the block. Yields a function that runs a line of Python in it."""
+
+    def serve():
+        global run
+        os.environ.update(SLURM_JOB_ID=str(number), **variables)
+        if not locks:  # As on a node that the others' locks do not reach.
+            patch("fcntl.flock").start()
+        run = ddp.Run(ddp._Place("python"), run.device, run.backend)
+        run._store, run.mean = torch.distributed.HashStore(), float  # Gloo does not survive fork.
+        while True:
+            try:
+                theirs.send((eval(theirs.recv()), None))
+            except BaseException as error:
+                theirs.send((None, error))
+
+    def do(line):
+        ours.send(line)
+        assert ours.poll(60), line
+        result, error = ours.recv()
+        if error:
+            raise error
+        return result
+
+    ours, theirs = multiprocessing.Pipe()
+    process = multiprocessing.get_context("fork").Process(target=serve)
+    process.start()
+    try:
+        yield do
+    finally:
+        process.kill()
+        os.waitpid(process.pid, 0)
+
+
+STEP = "run.load(PATH)['step']"
+
+
+def alone_a_second_job_is_stopped_and_the_first_goes_on():
+    with job(1) as first, job(2) as second:
+        first("save(1)")
+        assert second(STEP) == 1  # Reading is allowed.
+        for line in ("run.check_writable(PATH)", "save(9)"):
+            with refused("state.pt is in use", "job 1"):
+                second(line)
+        first("save(2)")
+    assert set(files()) == {"state.pt", "state.pt.previous"}
+    with job(3) as resumed, job(4) as twin:
+        resumed(f"{STEP}, run.check_writable(PATH)")
+        with refused("is in use"):
+            twin(f"{STEP}, run.check_writable(PATH)")
+        resumed("save(3)")
+
+
+def alone_without_locks_a_second_job_is_stopped_too():
+    with job(1, locks=False) as first, job(2, locks=False) as second:
+        for each in (first, second):
+            assert each("run.load(PATH)") is None
+        first("save(1)")
+        with refused("saved by job 1 while this run was using it"):
+            second("save(9)")
+        second(STEP)
+        first("save(2)")
+        with refused("saved by job 1"):
+            second("save(9)")
+        first("save(3)")
+
+
+def alone_a_save_that_is_overtaken_does_not_land():
+    def write(checkpoint, file, whole_save=torch.save):
+        other("save(1)")
+        whole_save(checkpoint, file)
+
+    for number, words in ((1, "job 1"), (2, "two programs of this job")):
+        with job(number, locks=False) as other, patch.dict(os.environ, SLURM_JOB_ID="2"):
+            said = ""
+            with patch("torch.save", write):
+                try:
+                    save(9)
+                except SystemExit as error:
+                    said = error.code
+            assert words in said
+            assert step_in(PATH) == 1
+            PATH.unlink()
+
+
+def alone_later_jobs_go_on_but_never_start_afresh_over_a_checkpoint():
+    for number, step in ((1, 1), (1, 2), (5, 3), (6, 4)):  # Requeued, then submitted again twice.
+        with job(number) as attempt:
+            attempt("run.check_writable(PATH)")
+            assert attempt("(run.load(PATH) or {'step': 0})['step']") == step - 1
+            attempt(f"save({step}), save({step}, path='best.pt')")
+    assert set(files()) == {"state.pt", "state.pt.previous", "best.pt", "best.pt.previous"}
+    with job(7) as stranger, refused("the training of job 6, which this run has not loaded"):
+        stranger("save(9)")
+
+
+def alone_a_lock_that_is_left_behind_stops_no_resume():
+    """The first job stands for a node that crashed, and whose lock the file server still holds."""
+    resume = f"{STEP}, run.check_writable(PATH), save(2)"
+    for number, variables, age in ((1, {}, 0), (2, {"SLURM_RESTART_COUNT": "1"}, 0), (3, {}, 4000)):
+        PATH.unlink(missing_ok=True)
+        with job(1) as crashed, job(number, **variables) as later:
+            crashed("save(1)")
+            os.utime(PATH, (time.time() - age,) * 2)
+            later(resume)
+    with job(4) as killed:
+        worker = killed(f"{STEP} and save(3) or os.fork() or (time.sleep(60), os._exit(0))")
+    try:
+        with job(5) as later:
+            later(resume)
+    finally:
+        os.kill(worker, signal.SIGKILL)
+
+
+def alone_saving_to_many_paths_keeps_few_files_open():
+    before = len(list(Path("/proc/self/fd").iterdir()))
+    for epoch in range(40):
+        save(epoch, path=f"epoch-{epoch}.pt")
+    assert len(list(Path("/proc/self/fd").iterdir())) < before + 12
+
+
+def pair_signals_during_a_save_only_ask_to_stop():
+    def pester():
+        for number in itertools.cycle(ddp._STOP_SIGNALS):
+            if done.wait(0.001):
+                return
+            signal.pthread_kill(threading.main_thread().ident, number)
+
+    done, thread = threading.Event(), threading.Thread(target=pester)
+    thread.start()
+    try:
+        for step in range(10):
+            run.save("../shared.pt", {"step": step, "weights": torch.ones(2**20)})
+    finally:
+        done.set()
+        thread.join()
+    assert run.should_stop()
+    run._signalled = False
+    assert run.load("../shared.pt")["step"] == 9
 
 
 def pair_all_fall_back_if_one_sees_damage():
