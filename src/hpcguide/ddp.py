@@ -36,7 +36,7 @@ from dataclasses import dataclass, replace
 from datetime import timedelta
 from pathlib import Path
 from types import SimpleNamespace
-from typing import Any, BinaryIO, NamedTuple, NoReturn
+from typing import Any, BinaryIO, ClassVar, NamedTuple, NoReturn
 
 import torch
 import torch.distributed as dist
@@ -47,7 +47,7 @@ _CHECKPOINT_FORMAT = 1
 # Only a file's age shows that its writer is dead: a lock may miss other nodes, or outlive its own.
 _DEAD_AFTER_SECONDS = 3600
 # Tensors are checked in pieces of this size, since a GPU that trains has little memory to spare.
-_PIECE_BYTES = 2**24
+_PIECE_BYTES = 2**23
 # Slurm sends TERM on preemption and at the time limit. USR1 is the usual early warning.
 _STOP_SIGNALS = (signal.SIGTERM, signal.SIGUSR1)
 _PROBE = "Run `hpcguide net probe` in a job on the same nodes: it names the interface to export."
@@ -163,6 +163,8 @@ class Run:
             self._set_random({kind: ranks[self.rank] for kind, ranks in saved["random"].items()})
         elif saved["random"]["cpu"]:
             self.log(f"{path} is from another number of ranks, so random numbers will differ")
+        else:  # The user's own file, however much it looks like a checkpoint.
+            del self._seen[_absolute(path)]
         state: dict[str, Any] = saved["state"]
         self._finite |= {name for name, each in _floats(state) if math.isfinite(_largest(each))}
         return state
@@ -678,7 +680,7 @@ _NDARRAY = memoryview(b"")  # Stands in for numpy.ndarray. It can be neither cal
 class _Unpickler(pickle._Unpickler):
     """Like torch.load's weights_only, which cannot fill a deque or defaultdict even if allowed."""
 
-    dispatch: Any = pickle._Unpickler.dispatch.copy()
+    dispatch: ClassVar[Any] = pickle._Unpickler.dispatch.copy()
     stack: list[Any]
 
     def __init__(self, file: BinaryIO, **_: object) -> None:
@@ -916,6 +918,7 @@ def _read(path: Path, plain: bool) -> dict[str, Any]:
             # The core of torch.load, which itself would run a TorchScript file's code.
             archive = torch._C.PyTorchFileReader(file)
             module = SimpleNamespace(Unpickler=_Unpickler)
+            # From PyTorch 2.14 on, weights_only here makes it validate sparse tensors.
             saved = torch.serialization._load(archive, "cpu", module, weights_only=True)
         except OSError:
             raise

@@ -568,6 +568,13 @@ def alone_a_users_own_file_is_never_lost():
     assert sorted(kept) == sorted(precious)
 
 
+def alone_a_users_file_that_resembles_a_checkpoint_is_kept():
+    torch.save({"format": 1, "state": "mine"}, PATH)
+    run.load(PATH, plain=True)
+    save(1, 2, 3)
+    assert torch.load("state.pt.kept1")["state"] == "mine"
+
+
 def alone_a_released_checkpoint_is_rotated_only_if_it_was_loaded():
     for path in (PATH, "unread.pt"):
         save_as_released({"step": 1}, path)
