@@ -106,10 +106,11 @@ class Run:
         """Whether every rank's parameters equal rank 0's, bit for bit."""
         differ = False
         for parameter in model.parameters():
+            room = torch.empty(2, _PIECE_BYTES, dtype=torch.uint8, device=parameter.device)
             for piece in _pieces(parameter.detach()):
-                mine = piece.clone(memory_format=torch.contiguous_format).view(-1).view(torch.uint8)
-                first = mine.clone()
-                dist.broadcast(first, src=0)
+                mine, first = room[:, : piece.numel() * piece.element_size()]
+                mine.view(piece.dtype).view(piece.shape).copy_(piece)
+                dist.broadcast(first.copy_(mine), src=0)
                 differ |= not mine.equal(first)
         return self.mean(differ) == 0
 
