@@ -46,9 +46,6 @@ class OnCluster(transformers.TrainerCallback):
 
 
 def main(run, ranks, steps):
-    # Trainer looks for the variables that torchrun sets, and srun does not.
-    place = {"RANK": run.rank, "LOCAL_RANK": run.local_rank, "WORLD_SIZE": run.world_size}
-    os.environ.update({name: str(number) for name, number in place.items()})
     folder = Path(os.environ["CHECKPOINT"]).with_suffix("")  # The job's own.
     settings = transformers.TrainingArguments(
         output_dir=folder,

@@ -1,7 +1,6 @@
 """Train the model of train.py with DeepSpeed's ZeRO, and the optimizer in main memory."""
 
 import argparse
-import os
 from pathlib import Path
 
 import ddp
@@ -22,9 +21,6 @@ parser.add_argument("--steps", type=int, default=20)
 options = parser.parse_args()
 
 with ddp.start() as run:
-    # DeepSpeed looks for the variables that torchrun sets, and srun does not.
-    place = {"RANK": run.rank, "LOCAL_RANK": run.local_rank, "WORLD_SIZE": run.world_size}
-    os.environ.update({name: str(number) for name, number in place.items()})
     if run.device.type == "cpu":  # There it would compile a faster path between one node's ranks.
         deepspeed.ops.__compatible_ops__["deepspeed_shm_comm"] = False
 

@@ -40,12 +40,12 @@ class Workspace:
         assert job.state == state, job.log
         return job.log
 
-    def wait_for_log(self, job_id, text):
+    def wait_for_log(self, job_id, text, count=1):
         deadline = time.monotonic() + DEADLINE
         while True:
             jobs = [job for job in self.lab.jobs() if job.id == job_id]
-            if text in (log := self.lab.log_of(jobs)):
+            if (log := self.lab.log_of(jobs)).count(text) >= count:
                 return log
-            assert jobs[0].active, log
+            assert any(job.active for job in jobs), log
             assert time.monotonic() < deadline, log
             time.sleep(0.5)

@@ -33,6 +33,12 @@ def test_a_good_script_prints_nothing():
     assert (result.exit_code, result.output) == (0, "")
 
 
+def test_the_cluster_may_come_from_the_environment():
+    Path("gpu.sh").write_bytes(GOOD.replace(b"true", b"#SBATCH --gpus-per-node=v100l:1\ntrue"))
+    assert "unknown-gpu-type" in check("gpu.sh", env={"HPCGUIDE_CLUSTER": "fir"}).stdout
+    assert check("gpu.sh", env={"HPCGUIDE_CLUSTER": ""}).exit_code == 0
+
+
 def test_a_finding_shows_its_place_its_line_and_its_fix():
     result = check("warned.sh")
     assert result.exit_code == 0

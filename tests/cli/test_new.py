@@ -33,6 +33,37 @@ def test_options_after_two_dashes_belong_to_the_command():
 
 
 @pytest.mark.parametrize(
+    "line",
+    [
+        "python train.py --name exp1 --output results",
+        "python train.py --lr 0.1",
+        "python train.py",
+        "python -- train.py",
+    ],
+)
+def test_a_command_without_two_dashes_is_refused(line):
+    result = new(*line.split())
+    assert (result.exit_code, result.stdout) == (2, "")
+    assert "Put -- before your command" in result.stderr
+
+
+def test_a_bare_time_is_spelt_out():
+    assert "--time 12 is 12 minutes. For hours, write --time 12:00:00" in new("--time", 12).stderr
+    assert "minutes" not in new("--time", "12:00:00").stderr
+
+
+def test_the_script_that_the_command_starts_is_read_from_the_jobs_folder(tmp_path):
+    (tmp_path / "run.sh").write_bytes(b"\xff\r\npython train.py\r\n")
+    words = ["new", "resume", "--cluster=fir", "--checkpoint=a", "--resume-with=--resume"]
+    words += ["--warn-seconds=300"]
+    refused = CliRunner().invoke(main, [*words, "-d", str(tmp_path), "--", "bash", "run.sh"])
+    assert (refused.exit_code, '"$@"' in refused.stderr) == (2, True)
+    script = CliRunner().invoke(main, [*words, "--", "bash", "run.sh"]).stdout
+    made_by = shlex.split(re.search("^# Made by: hpcguide (.*)", script, re.MULTILINE)[1])
+    assert CliRunner().invoke(main, made_by).stdout == script
+
+
+@pytest.mark.parametrize(
     "words",
     [
         ["--env", "~/a b", "--mem", "4G", "--", "python", "a.py", "it's", "$HOME"],

@@ -24,7 +24,7 @@ def submit(bench, how, workers):
     disturbance = {"preempted": "pause", "time limit": "await_signal"}.get(how, "die_in_next_write")
     command = ["python", "disturbed.py", disturbance, *TRAINING.split(), f"--workers={workers}"]
     hosts, gpus = (OWN[workers], 4) if how == "preempted" else (SHARED, 1)
-    checkpoint = f"--checkpoint={path(how, workers)}"
+    checkpoint = f"CHECKPOINT={path(how, workers)}"
     return bench.submit("resume", hosts, checkpoint, options=f"--gres=gpu:{gpus}", command=command)
 
 
@@ -94,7 +94,10 @@ def test_weights_equal_an_undisturbed_runs_bit_for_bit(mila, ended):
 def test_under_torchrun_a_program_that_handles_no_signal_goes_on(mila, hosts):
     mila.lab.write("epochs.py", (Path(__file__).parents[1] / "jobs/in_lab/epochs.py").read_text())
     mila.lab.write(state := f"epochs-{len(hosts)}", "2")
-    job = mila.submit("resume", hosts, gpus=2, command=["torchrun", "epochs.py", state])
+    command = ["torchrun", "epochs.py", state]
+    job = mila.submit(
+        "resume", hosts, gpus=2, command=command, checkpoint=state, resumes_itself=True
+    )
     ranks, log = 2 * len(hosts), f"resume-{job}.out"
     mila.run(f'until [ "$(grep -sc busy {log})" = {ranks} ]; do sleep 0.5; done')
     mila.run(f"scancel --batch --signal=USR1 {job}")

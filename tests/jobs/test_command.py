@@ -2,14 +2,13 @@
 
 import os
 import shlex
-import signal
 import subprocess
 
 import pytest
 
 from hpcguide.clusters import load_profile
 from hpcguide.errors import InputError
-from hpcguide.jobs.command import from_shell, from_words
+from hpcguide.jobs.command import from_shell, from_words, looks_like_shell
 from hpcguide.jobs.render import render_job
 
 FIR = load_profile("fir")
@@ -26,7 +25,7 @@ FIR = load_profile("fir")
         ("N=$(python3 -c 'print(3)'); echo $N", "3 x y\n"),
         ("""echo a | awk '{print $3}' | awk "{print \\$1}" """, "y\n"),
         ('echo "$2"; echo last;', "y\nlast\n"),
-        ("for n in 1; do echo $n; done", "1\n"),
+        ('python3 -c "print(1)" && python3 -c "import sys; print(sys.argv[2])" "$@"', "1\ny\n"),
     ],
 )
 def test_a_shell_line_gets_the_scripts_arguments(line, printed):
@@ -35,22 +34,62 @@ def test_a_shell_line_gets_the_scripts_arguments(line, printed):
     assert subprocess.check_output(command, env=variables, text=True) == printed
 
 
-def test_a_program_in_a_pipeline_can_save_when_all_of_the_line_gets_the_warning():
-    program = "trap 'sleep 0.2; echo saved; exit' USR1; echo ready; while :; do sleep 0.1; done"
-    line = f"bash -c {shlex.quote(program)} | cat && echo next"
-    words = from_shell(line, outlasts="USR1").words
-    with subprocess.Popen(words, stdout=subprocess.PIPE, start_new_session=True) as job:
-        assert job.stdout.readline() == b"ready\n"
-        os.killpg(job.pid, signal.SIGUSR1)
-        assert job.stdout.read() == b"saved\n"
+@pytest.mark.parametrize(
+    "command",
+    [
+        {"shell": "python a.py && python b.py"},
+        {"shell": "python prepare.py; bash train.sh"},
+        {"shell": "./prepare && accelerate launch a.py | tee log"},
+        {"shell": "for n in 1 2; do echo $n; done"},
+        {"shell": 'python a.py; python b.py  # "$@"'},
+        {"command": ["bash", "-c", "python a.py"]},
+    ],
+)
+def test_arguments_that_have_no_clear_place_stop_the_job(command, tmp_path):
+    script = render_job("gpu", FIR, env="none", **command).script
+    run = ["bash", "-c", script, "job", "--lr", "1"]
+    result = subprocess.run(run, cwd=tmp_path, capture_output=True, text=True)
+    assert (result.returncode, result.stdout) == (2, "")
+    assert 'Write "$@"' in result.stderr
+    with pytest.raises(InputError, match="which program gets --resume-with"):
+        render_job("resume", FIR, checkpoint="last.pt", resume_with="--resume", **command)
 
 
-def test_resume_looks_for_checkpoints_under_the_paths_that_the_command_names():
-    line = 'python a.py --out "$SCRATCH/run" --data=/project/a 2> /dev/null'
-    assert (
-        'saves_in=(. "${SCRATCH:-.}/run" /project/a) '
-        in render_job("resume", FIR, shell=line).script
-    )
+@pytest.mark.parametrize(
+    ("words", "meant"),
+    [
+        ("python a.py -c cfg.yaml --out $SCRATCH/run", "$SCRATCH/run"),
+        ("python -c print(1) $SCRATCH", "$SCRATCH"),
+        ("bash run.sh -c $SCRATCH", "$SCRATCH"),
+        ("bash -c 'echo $1' bash $SCRATCH", "$SCRATCH"),
+        ("bash -c 'echo $SCRATCH'", None),
+        ("uv run /bin/bash -eo pipefail -c 'echo $SCRATCH'", None),
+    ],
+)
+def test_only_the_line_of_a_shell_may_hold_a_variable_with_no_warning(words, meant):
+    assert looks_like_shell(shlex.split(words)) == meant
+
+
+def test_a_launcher_in_a_script_counts_where_several_copies_of_it_would_start():
+    files = {"run.sh": "#!/bin/bash\ncd src  # not srun\ntorchrun \\\n  train.py\n"}
+    request = {"command": ["bash", "run.sh"], "read_file": files.get}
+    assert "--ntasks-per-node=1\n" in render_job("resume", FIR, gpus=4, **request).script
+    assert "PET_" not in render_job("resume", FIR, gpus=1, **request).script
+    with pytest.raises(InputError, match="Leave out torchrun"):
+        render_job("multi-gpu", FIR, **request)
+
+
+@pytest.mark.parametrize(
+    "command", [{"command": ["./run.sh"]}, {"shell": 'bash setup.sh; A=1 bash run.sh "$@" | cat'}]
+)
+def test_a_script_that_would_swallow_the_resume_flag_is_refused(command):
+    files = {"setup.sh": "true", "run.sh": "python train.py | tee log"}
+    request = {"checkpoint": "last.pt", "resume_with": "--resume", **command}
+    request["read_file"] = lambda name: files[name.removeprefix("./")]
+    with pytest.raises(InputError, match="which program gets --resume-with"):
+        render_job("resume", FIR, **request)
+    files["run.sh"] = 'python train.py "$@" | tee log'
+    assert '"$@" --resume\n' in render_job("resume", FIR, **request).script
 
 
 @pytest.mark.parametrize(

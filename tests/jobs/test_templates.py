@@ -78,6 +78,9 @@ def test_scripts_are_clean_for_the_checker_and_shellcheck(cluster, tmp_path):
         scripts.append(render_job(name, profile, **options).script)
     for name, env in product(set(template_names(profile)) - {"container"}, environments(profile)):
         scripts.append(render_job(name, profile, env=env).script)
+    for path in ("$SCRATCH/a b", "$CHECKPOINT"):
+        told = {"checkpoint": path, "resume_with": "--from $CHECKPOINT", "command": ["./run"]}
+        scripts.append(render_job("resume", profile, **told).script)
     several = {"gpus": gpus_of(render_job("multi-gpu", profile))}
     for options in (several, several | {"command": ["torchrun", "a.py"]}):
         scripts.append(
@@ -353,6 +356,24 @@ def test_staged_results_come_back_however_the_job_ends(lab, end, state):
         work.run(f"scancel {job}")
     work.finish(job, state)
     assert work.run(f"cat results/{job}/input") == "packed\n"
+
+
+@pytest.mark.lab
+@pytest.mark.in_the_clusters_lab
+@pytest.mark.parametrize("cluster", ["nscc", CLUSTERS[-1]])
+def test_staged_results_are_saved_and_copied_before_the_time_limit(lab_of, cluster):
+    """The program is behind a shell, and takes longer than the script waits before a first copy."""
+    work = Workspace(lab_of(cluster), "staged-early")
+    save = 'sleep 8; echo saved > "$RESULTS_DIR/last"; exit'
+    work.files["slow.sh"] = f"trap '{save}' TERM; echo begun; sleep 600 & wait"
+    job = render_job("stage-data", work.profile, env="none", shell="bash slow.sh && echo after")
+    work.files[job.filename] = job.script
+    job = work.submit_file(f"{'-l walltime=00:02:10' * bool(work.profile.pbs)} {job.filename}")
+    if not work.profile.pbs:  # Slurm's next round of checks then finds the limit near.
+        work.wait_for_log(job, "begun")
+        work.run(f"scontrol update JobId={job} TimeLimit=2")
+    assert "after" not in work.finish(job, "FAILED").split()
+    assert work.run(f"cat results/{job}/last") == "saved\n"
 
 
 @pytest.mark.lab

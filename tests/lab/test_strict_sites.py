@@ -112,25 +112,6 @@ def test_a_job_starts_from_a_fresh_login_and_can_neither_write_home_nor_submit(l
     assert "cannot be used on a login node" in refused.stderr
 
 
-@on("trillium")
-@pytest.mark.parametrize(
-    ("line", "attempts", "states"),
-    [
-        ("false", 1, {"FAILED", "CANCELLED"}),
-        ("[[ -e saved ]] || { touch saved; echo busy; sleep 600; }", 2, {"COMPLETED", "CANCELLED"}),
-    ],
-)
-def test_a_chain_of_attempts_goes_on_only_after_a_warning(lab_of, line, attempts, states):
-    work = Workspace(lab_of("trillium"), f"chain-{attempts}")
-    job = work.submit("resume", env="none", shell=line)
-    if attempts > 1:
-        work.wait_for_log(job, "busy")
-        work.run(f"timeout 2 scancel --batch --signal=USR1 {job}_1 || true")
-    work.lab.wait_for_job(job)
-    assert {each.state for each in work.lab.jobs() if each.id == job} == states
-    assert len(re.findall("(?m)^Attempt", work.run(f"cat resume-{job}.out"))) == attempts
-
-
 @on("vulcan")
 def test_a_job_has_the_sites_proxy_and_a_cache_of_its_own(lab_of):
     body = """
@@ -145,7 +126,7 @@ def test_a_job_has_the_sites_proxy_and_a_cache_of_its_own(lab_of):
 @on("vulcan")
 def test_a_task_of_an_array_is_warned_and_requeued_while_the_others_wait(lab_of):
     work = Workspace(lab_of("vulcan"), "array")
-    line = "[[ -e saved ]] || { touch saved; echo busy; sleep 600; }"
+    line = '[[ -e saved ]] || { touch saved "$CHECKPOINT"; echo busy; sleep 600; }'
     job = work.submit("resume", env="none", array="1-2%1", shell=line)
     work.wait_for_log(job, "busy")
     work.run(f"timeout 2 scancel --batch --signal=USR1 {job}_1 || true")

@@ -30,8 +30,9 @@ _OTHER_FILE = re.compile(r"(\.(out|err|log|[oe][0-9]+(\.[0-9]+)?|OU|ER|md|rst|cs
 @click.option(
     "--cluster",
     metavar="C",
+    envvar="HPCGUIDE_CLUSTER",
     shell_complete=completion.clusters,
-    help="Apply this cluster's rules: a name, or a profile's path.",
+    help="Apply this cluster's rules: a name, or a profile's path. Default: $HPCGUIDE_CLUSTER.",
 )
 @click.option(
     "--json", "as_json", is_flag=True, help="Print each file's request and findings as JSON."

@@ -1,5 +1,6 @@
 """`hpcguide new`."""
 
+import functools
 import os
 import shutil
 import subprocess
@@ -14,16 +15,33 @@ from hpcguide.clusters import cluster_names, load_profile
 from hpcguide.clusters.here import cluster_here
 from hpcguide.errors import InputError
 from hpcguide.jobs.catalog import TEMPLATES
-from hpcguide.jobs.command import looks_like_shell
 from hpcguide.jobs.render import render_job
 from hpcguide.jobs.saving import save_job
 from hpcguide.jobs.sources import DDP
 
 # \b keeps click from filling the lines into a paragraph.
 _LIST = "\b\nTemplates:\n" + "\n".join(f"  {n:17}{each.summary}" for n, each in TEMPLATES.items())
+_AFTER_DASHES = "Put -- before your command, as in: hpcguide new gpu -- python train.py --lr 0.1"
+_LONGEST_SCRIPT = 100_000  # Characters that are read of a shell script that the command names.
 
 
-@click.command("new", epilog=_LIST)
+class _New(click.Command):
+    """Without --, options that are meant for the user's program would be taken for ours."""
+
+    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        after_dashes = len(args) - args.index("--") - 1 if "--" in args else 0
+        try:
+            rest = super().parse_args(ctx, args)
+        except click.NoSuchOption as error:
+            message = f"{error.format_message()}\nIs it your program's? {_AFTER_DASHES}"
+            raise click.UsageError(message, ctx) from None
+        words = ctx.params.get("words") or ()
+        if len(words) > after_dashes and not ctx.resilient_parsing:
+            raise click.UsageError(f"{words[0]!r} is no option of new. {_AFTER_DASHES}", ctx)
+        return rest
+
+
+@click.command("new", cls=_New, epilog=_LIST)
 @click.argument("template", shell_complete=completion.templates)
 @click.argument("words", nargs=-1, metavar="[-- COMMAND...]")
 @click.option(
@@ -59,6 +77,20 @@ _LIST = "\b\nTemplates:\n" + "\n".join(f"  {n:17}{each.summary}" for n, each in 
 @click.option("--output", metavar="PATTERN", help="The log's path, as logs/%x-%j.out.")
 @click.option("--mail", metavar="ADDRESS", help="Send an e-mail when the job ends or fails.")
 @click.option(
+    "--checkpoint",
+    metavar="PATH",
+    help="For resume: the file or folder that the program saves. Default: it uses $CHECKPOINT.",
+)
+@click.option(
+    "--resume-with", metavar="ARGS", help="Add these to the command once the checkpoint exists."
+)
+@click.option("--resumes-itself", is_flag=True, help="The program finds its checkpoint unasked.")
+@click.option(
+    "--warn-seconds",
+    type=int,
+    help="For resume and stage-data: the time to save, before the time limit. Default: 120.",
+)
+@click.option(
     "-d",
     "--directory",
     type=click.Path(file_okay=False, path_type=Path),
@@ -77,14 +109,12 @@ def command(
     cluster = cluster or _cluster_here()
     profile = load_profile(cluster)
     profile_path = None if cluster.lower() == profile.name else cluster
-    job = render_job(template, profile, command=words, profile_path=profile_path, **request)
+    request |= {"command": words, "read_file": functools.partial(_read_script, directory)}
+    job = render_job(template, profile, profile_path=profile_path, **request)
     if request["shell"]:
         _check_syntax(request["shell"])
-    if word := looks_like_shell(words):
-        message = f"{word!r} reaches the program as that very text. If bash is to read it, use"
-        click.echo(f"Warning: {message} --shell 'LINE'.", err=True)
-    if job.warning:
-        click.echo(f"Warning: {job.warning}", err=True)
+    for warning in filter(None, (*job.notes, job.warning)):
+        click.echo(f"Warning: {warning}", err=True)
     if directory is None:
         click.echo(job.script.encode(), nl=False)
         if job.files:
@@ -98,6 +128,15 @@ def command(
         else:
             lines = textwrap.indent(job.files[path.name], "  ")
             click.echo(f"Kept your {path.name}. The example needs:\n{lines}", err=True, nl=False)
+
+
+def _read_script(directory: Path | None, name: str) -> str | None:
+    """None if it is not here, as when the project is on the cluster and this is a laptop."""
+    path = Path(directory or "", name)
+    if not (os.access(path, os.R_OK) and path.is_file()):
+        return None
+    with path.open(encoding="utf-8", errors="replace") as file:
+        return file.read(_LONGEST_SCRIPT)
 
 
 def _check_syntax(line: str) -> None:

@@ -5,8 +5,8 @@ from typing import Literal
 
 from hpcguide.clusters import Profile
 
-# How long before its time limit a job that resumes is told to stop.
-WARNING_SECONDS = 120
+# How long before its time limit a program is told to stop, unless the user asks for more.
+WARN_SECONDS = 120
 # Where a job cannot put itself back in the queue, all its attempts are queued at once.
 CHAIN_OF_ATTEMPTS = "1-10%1"
 
@@ -43,6 +43,8 @@ class Template:
     several_nodes: bool = False
     whole_node: bool = False
     resumes: bool = False
+    # It stops the program before the time limit, so that there is time to save.
+    warns: bool = False
     array: str | None = None
     needs_local_scratch: bool = False
     needs_containers: bool = False
@@ -108,6 +110,7 @@ TEMPLATES = {
         launcher="srun",
         several_nodes=True,
         resumes=True,
+        warns=True,
         for_pbs=True,
     ),
     "whole-node": Template(
@@ -123,6 +126,7 @@ TEMPLATES = {
     "stage-data": Template(
         summary="Data in through the node's disk, results back out",
         example=_FIT,
+        warns=True,
         needs_local_scratch=True,
         for_pbs=True,
     ),

@@ -1,7 +1,9 @@
 """A user's command, as plain words or as a line of shell, made fit for any launcher to start."""
 
+import itertools
 import re
-from collections.abc import Sequence
+import shlex
+from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 from hpcguide.errors import InputError
@@ -30,21 +32,29 @@ _PIECE = re.compile(
     r"|[<>]&|&>|>\||&&|\|[|&]?|;;?|(?<!\S)#.*|."
 )
 _SEPARATORS = ("&&", "||", "|", "|&", ";", ";;", "&")
-_STARTS_PYTHON = re.compile(
-    r"\s*((if|then|else|do|time|env|exec|\{|\w+=[^\s(`]*)\s+)*"
-    r"(uv run|(\S*/)?(python[0-9.]*|torchrun|[\w.-]+\.py))(\s|$)"
+# What may be the user's program, unlike cd, mkdir or tee.
+_STARTS_A_PROGRAM = re.compile(
+    r"""\s*((if|then|else|do|time|env|exec|nice|nohup|timeout \S+|\{|\w+=[^\s(`]*)\s+)*"""
+    r"""((uv|pixi|poetry|conda) run|\./\S+|(\S*/)?"""
+    r"""(python[0-9.]*|torchrun|accelerate|deepspeed|(ba)?sh|[\w.-]+\.(py|sh))"?)(\s|$)"""
 )
 # Further words would be a syntax error here, or a command of their own.
 _TAKES_NO_WORDS = re.compile(r"\s*((done|fi|esac)\b|[}(]|\[\[|\w+=(\$\(.*\)|\S*)\s*$|$)")
-_OPENS_A_BLOCK = re.compile(r"\s*((while|until|for|if|case)\b|\{)")
+_SCRIPT_CALL = re.compile(
+    r"(^|[;&|])\s*(env |\w+=\S* )*((ba)?sh (-\w+ )*)?(?P<path>[\w./-]+\.sh)\b(?P<rest>[^;&|]*)"
+)
 _TEXT = re.compile(r"""\\.|"(?:\\.|[^"\\])*"|'[^']*'""")
 
 
 class Command(NamedTuple):
-    """`launcher` is one that the user's command brings itself, such as torchrun."""
+    """`launcher` is one that the user's command brings itself, such as torchrun.
+
+    Without `takes_arguments`, words that are added to the command would reach no program.
+    """
 
     words: tuple[str, ...]
     launcher: str | None = None
+    takes_arguments: bool = True
 
 
 def from_words(words: Sequence[str]) -> Command:
@@ -60,39 +70,46 @@ def from_words(words: Sequence[str]) -> Command:
             f"No program is called {program!r}. Give each word separately, with no quotes around "
             "them all. For pipes or variables, use --shell 'LINE'."
         )
-    launcher = _launcher_in(words)
+    launcher, line = _launcher_in(words), _shell_line_in(words)
     if re.match(r"[A-Za-z_]\w*\+?=", program):
         words = ("env", *words)
     elif program in _BUILTINS:
         words = ("bash", "-c", '"$@"', "bash", *words)
     elif program.endswith(".py"):
         words = ("python", *words)
-    elif len(words) == 3 and _is_shell_call(words):
-        words = (*words, program)  # Or else the script's first argument would become $0.
-    return Command(tuple(words), launcher)
+    if line is not None and words[-1] == line:
+        words = (*words, "bash")  # Or else the script's first argument would become $0.
+    return Command(tuple(words), launcher, line is None or _reads_arguments(line))
 
 
-def from_shell(line: str, *, outlasts: str | None = None) -> Command:
-    """A line that bash reads in the job. Only its program need heed the signals in `outlasts`."""
+def from_shell(line: str) -> Command:
+    """A line that bash reads in the job."""
     _check_characters([line])
     if not line.strip() or "\n" in line or "\r" in line:
         raise InputError("--shell takes one line of commands. Join several with &&, or use a file.")
     parts = _parts(line)
     commands = range(0, len(parts), 2)
-    piped = {i for i in commands if i and parts[i - 1] in ("|", "|&")}
-    # The script's arguments go to the program: the first Python, or else the last pipeline's head.
-    pythons = (i for i in commands if _STARTS_PYTHON.match(parts[i]))
-    program = next(pythons, max(set(commands) - piped))
-    if not (_TAKES_NO_WORDS.match(parts[program]) or _reads_arguments(line)):
-        parts[program] = re.sub(r"\s*$", lambda end: f' "$@"{end[0]}', parts[program], count=1)
-    # Bash replaces itself with a lone command. Of several, each gets the signal, and a program
-    # that is saving would die with the shell, or with the tee that it writes to.
-    if outlasts and len(parts) > 1:
-        for i in (i for i in piped - {program} if not _OPENS_A_BLOCK.match(parts[i])):
-            parts[i] = f' (trap "" {outlasts}; {parts[i].strip()}) '
-        parts.insert(0, f'trap "exit 1" {outlasts}; ')
-    words = ("bash", "-euo", "pipefail", "-c", "".join(parts).strip(), "bash")
-    return Command(words, _launcher_in_line(line))
+    heads = [i for i in commands if not (i and parts[i - 1] in ("|", "|&"))]
+    # The script's arguments go to the one program, or else to the last pipeline's head.
+    first, *others = [i for i in commands if _STARTS_A_PROGRAM.match(parts[i])] or heads[-1:]
+    if not (others or _TAKES_NO_WORDS.match(parts[first]) or _reads_arguments("".join(parts))):
+        parts[first] = re.sub(r"\s*$", lambda end: f' "$@"{end[0]}', parts[first], count=1)
+    text = "".join(parts).strip()
+    words = ("bash", "-euo", "pipefail", "-c", text, "bash")
+    return Command(words, _launcher_in_line(line), _reads_arguments(text))
+
+
+def with_script(command: Command, read_file: Callable[[str], str | None]) -> Command:
+    """The command, as far as the shell scripts that it starts tell more of it."""
+    line = _shell_line_in(command.words) or shlex.join(command.words)
+    for call in _SCRIPT_CALL.finditer(line):
+        if (text := read_file(call["path"])) is not None:
+            text = re.sub(r"(?m)(^|\s)#.*", "", text).replace("\\\n", " ")
+            is_the_program = '"$@"' in call["rest"] or '"$@"' not in line
+            takes = command.takes_arguments and (not is_the_program or _reads_arguments(text))
+            launcher = command.launcher or _launcher_in_line(text)
+            command = Command(command.words, launcher, takes)
+    return command
 
 
 def _reads_arguments(line: str) -> bool:
@@ -104,10 +121,9 @@ def _reads_arguments(line: str) -> bool:
 
 def looks_like_shell(words: Sequence[str]) -> str | None:
     """A word that its author probably expects a shell to read, and that will stay text."""
-    if _is_shell_call(words) or "-c" in words:
-        return None
-    meant = re.compile(r"\$[A-Z{(]|(^|=)~/|^(\||&&|>>?|2>&1)$")
-    return next(filter(meant.search, words), None)
+    meant = re.compile(r"\$[A-Z{(]|(^|=)~/|^(\|\|?|&&|<|[2&]?>>?|2>&1)$")
+    line = _shell_line_in(words)
+    return next((word for word in words if word is not line and meant.search(word)), None)
 
 
 def _check_characters(words: Sequence[str]) -> None:
@@ -119,6 +135,17 @@ def _check_characters(words: Sequence[str]) -> None:
 
 def _is_shell_call(words: Sequence[str]) -> bool:
     return len(words) > 2 and words[0] in ("bash", "sh") and bool(re.fullmatch(r"-\w*c", words[1]))
+
+
+def _shell_line_in(words: Sequence[str]) -> str | None:
+    """The word that a shell does read, as in `uv run bash -e -c LINE`."""
+    has_shell = False
+    for word, following in itertools.pairwise(words):
+        if has_shell and re.fullmatch(r"-[a-z]*c", word):
+            return following
+        is_option = word.startswith("-") or word == "pipefail"
+        has_shell = word.rpartition("/")[2] in ("bash", "sh", "zsh") or (has_shell and is_option)
+    return None
 
 
 def _parts(line: str) -> list[str]:
@@ -142,7 +169,7 @@ def _parts(line: str) -> list[str]:
 
 
 def _launcher_in_line(line: str) -> str | None:
-    commands = (re.findall(r"[^\s'\"]+", part) for part in re.split(r"[;&|()]", line))
+    commands = (re.findall(r"[^\s'\"]+", part) for part in re.split(r"[;&|()\n]", line))
     return next(filter(None, map(_launcher_in, commands)), None)
 
 

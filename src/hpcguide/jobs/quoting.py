@@ -7,8 +7,7 @@ from collections.abc import Sequence
 _BARE = re.compile(r"[A-Za-z0-9_@%+=:./-]+")
 _IN_SINGLE_QUOTES = re.compile(r"(?!~)[^$`\\']*")
 _ESCAPES = {"\\": r"\\", "'": r"\'", "\n": r"\n", "\t": r"\t", "\r": r"\r"}
-_VARIABLE = re.compile(r"(\$[A-Za-z_]\w*|\$\{[A-Za-z_]\w*\})", re.ASCII)
-_OUTSIDE = re.compile(r"""(?<![^\s="'])(?:\$\{?([A-Z]\w*)\}?"?)?((?:/[\w.+-]+)+)""", re.ASCII)
+VARIABLE = re.compile(r"(\$[A-Za-z_]\w*|\$\{[A-Za-z_]\w*\})", re.ASCII)
 _KEYWORDS = re.compile(
     "case|coproc|do|done|elif|else|esac|fi|for|function|if|in|select|then|time|until|while"
 )
@@ -26,7 +25,7 @@ def for_comment(words: Sequence[str]) -> str:
 def path_for_bash(path: str) -> str:
     """A path on the cluster. Only a leading ~ and plain variables are left for the job's shell."""
     path = re.sub("^~(?=/)", "$HOME", path)
-    pieces = _VARIABLE.split(path)
+    pieces = VARIABLE.split(path)
     if len(pieces) == 1:
         return _quote(path)
     if all(not text or _BARE.fullmatch(text) for text in pieces[::2]):
@@ -34,22 +33,13 @@ def path_for_bash(path: str) -> str:
     return "".join(f'"{text}"' if i % 2 else _quote(text) for i, text in enumerate(pieces) if text)
 
 
-def paths_in(words: Sequence[str]) -> str:
-    """The job's folder, and the paths outside it that a command names, as bash's words."""
-    paths = ["."]
-    for variable, path in _OUTSIDE.findall(" ".join(words[1:])):
-        if not path.startswith("/dev/"):
-            paths.append(f'"${{{variable}:-.}}{path}"' if variable else path)
-    return " ".join(dict.fromkeys(paths[:20]))
-
-
-def for_torchrun(words: Sequence[str]) -> str:
+def for_torchrun(words: Sequence[str], more_follow: bool = False) -> str:
     """torchrun's last arguments. It takes a Python file, or with --no-python any program."""
     is_script = words[0] == "python" and len(words) > 1 and re.fullmatch(r"\w.*\.py", words[1])
     options = [] if is_script else ["--no-python"]
     program, *arguments = words[1:] if is_script else words
     # Without --, torchrun takes the program's --n or --log for an abbreviation of its own options.
-    if any(argument.startswith("-") for argument in arguments):
+    if more_follow or any(argument.startswith("-") for argument in arguments):
         options.append("--")
     # torchrun expands $$ and $local_rank in arguments.
     arguments = [

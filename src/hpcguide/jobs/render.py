@@ -2,17 +2,19 @@
 
 import dataclasses
 import functools
+import math
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
 from hpcguide.clusters import Profile
 from hpcguide.errors import HpcguideError, InputError, choices_hint
 from hpcguide.jobs import sources, values
-from hpcguide.jobs.catalog import CHAIN_OF_ATTEMPTS, PRIMES, TEMPLATES, WARNING_SECONDS, Template
+from hpcguide.jobs.catalog import CHAIN_OF_ATTEMPTS, PRIMES, TEMPLATES, WARN_SECONDS, Template
 from hpcguide.jobs.check import Report, check_script
+from hpcguide.jobs.checkpoints import NOT_DECLARED, checkpoint_of
 from hpcguide.jobs.chunks import Selection, select, usual_time
-from hpcguide.jobs.command import Command, from_shell, from_words
+from hpcguide.jobs.command import Command, from_shell, from_words, looks_like_shell, with_script
 from hpcguide.jobs.environments import Environment, environment
 from hpcguide.jobs.quoting import for_comment
 from hpcguide.jobs.sizing import Wish, size
@@ -34,19 +36,23 @@ _MEETING = re.compile(
 )
 # The checker's advice names the scheduler's options.
 _OPTIONS_OF_NEW = {"--gres=gpu:": "--gpus ", "ncpus and mem": "--cpus and --mem"}
+_MOST_WARN_SECONDS = 65535  # Slurm's limit.
+_Options = dict[str, str | int | None]
 
 
 @dataclass(frozen=True, kw_only=True)
 class Job:
     """A job script, the name to save it under, and the text of the other files that it needs.
 
-    `warning` says why the PyTorch that the job would get cannot use its GPUs.
+    `warning` says why the PyTorch that the job would get cannot use its GPUs, and `notes` where the
+    request may not mean what it seems to.
     """
 
     script: str
     filename: str
     files: Mapping[str, str]
     warning: str | None = None
+    notes: tuple[str, ...] = ()
 
 
 def template_names(profile: Profile) -> list[str]:
@@ -74,22 +80,31 @@ def render_job(
     mail: str | None = None,
     shell: str | None = None,
     command: Sequence[str] = (),
+    checkpoint: str | None = None,
+    resume_with: str | None = None,
+    resumes_itself: bool = False,
+    warn_seconds: int | None = None,
     profile_path: str | None = None,
+    read_file: Callable[[str], str | None] = lambda _: None,
 ) -> Job:
     """Render a job. `gpus`, `cpus` and `mem` are for each node. With no `command` or `shell`, the
     job runs an example. `profile_path` stands for the cluster in the script's `Made by` line.
+    `read_file` gives the text of a shell script that the command names, if that is at hand.
 
     Raises InputError for a bad argument, and HpcguideError for what the cluster cannot grant.
     """
-    options = {"account": account, "name": name, "env": None if env == "auto" else env}
-    counts = {"nodes": nodes, "gpus": gpus, "gpu-type": gpu_type, "cpus": cpus, "mem": mem}
-    options |= {option: None if each is None else str(each) for option, each in counts.items()}
+    options: _Options = {"account": account, "name": name, "env": None if env == "auto" else env}
+    options |= {"nodes": nodes, "gpus": gpus, "gpu-type": gpu_type, "cpus": cpus, "mem": mem}
     options |= {"partition": partition, "qos": qos, "time": time, "array": array}
-    options |= {"output": output, "mail": mail, "shell": shell}
+    options |= {"output": output, "mail": mail, "checkpoint": checkpoint}
+    options |= {"resume-with": resume_with, "resumes-itself": resumes_itself or None}
+    options |= {"warn-seconds": warn_seconds, "shell": shell}
 
     kind = _template(template, profile)
     _check_request(template, profile, nodes, gpus, gpu_type)
+    _check_options(template, options)
     values.check_count("cpus", cpus, 1)
+    values.check_count("warn-seconds", warn_seconds, 60, _MOST_WARN_SECONDS)
     is_chain = kind.resumes and bool(profile.rules.no_submit_from_jobs)
     makes_no_array = is_chain or (kind.resumes and profile.pbs) or not kind.example.command
     if array is not None and makes_no_array:
@@ -107,6 +122,11 @@ def render_job(
         qos=None if qos is None else values.checked_qos(qos, profile),
     )
     place = _environment(template, env, profile)
+    if own:
+        own = _with_scripts(own, read_file, kind, profile, wish)
+    saves = checkpoint_of(
+        checkpoint, resume_with, resumes_itself, own, profile, is_array=array is not None
+    )
     if own and own.launcher and kind.launcher and wish.gpus != 0:
         kind = _around_launcher(kind, own, wish.nodes, profile)
     elif own and own.launcher == "srun" and place.kind == "container":
@@ -132,7 +152,9 @@ def render_job(
         filename=f"{name}.{suffix}",
         made_by=_made_by(template, profile_path or profile.name, options, command),
         warning=warning,
-        warning_seconds=WARNING_SECONDS,
+        warn_seconds=warn_seconds or WARN_SECONDS,
+        checkpoint=saves,
+        takes_arguments=not own or own.takes_arguments,
         account=None if account is None else values.checked_account(account, profile),
         time=usual if time is None else values.checked_time(time, profile),
         array=kind.array if array is None else values.checked_array(array),
@@ -144,16 +166,32 @@ def render_job(
     )
     # The checker sees the example, so that it judges the request and not the user's program.
     script = render(command=example.command, example=True)
-    _refuse_findings(check_script(script, profile), kind)
+    report = check_script(script, profile)
+    # A warning may come a minute early.
+    least = math.ceil((warn_seconds or WARN_SECONDS) / 60) + 1
+    if kind.warns and (report.request.time_minutes or math.inf) <= least:
+        if kind.resumes or warn_seconds:
+            raise HpcguideError(
+                f"The program is stopped up to {least} minutes before the time limit, so it would "
+                f"never get to work. Ask for at least {least + 1} minutes, and add its start-up."
+            )
+        render = functools.partial(render, warn_seconds=0)  # A trial this short has little to save.
+        script = render(command=example.command, example=True)
+    _refuse_findings(report)
     files = {each: sources.program(each) for each in example.files if not own or each == "ddp.py"}
     if own:
         script = render(command=own.words, example=False)
         if kind.resumes and own.launcher:  # Its options must agree with the request.
-            _refuse_findings(check_script(script, profile), kind)
+            _refuse_findings(check_script(script, profile))
     elif place.kind != "container":
         torch = [sources.as_comment(warning)] if warning else build.requirements
         files |= sources.packages(example, torch, for_uv=place.kind == "uv")
-    return Job(script=script, filename=f"{name}.{suffix}", files=files, warning=warning)
+    notes = tuple(
+        _notes(time, command, uses_variable=bool(own and kind.resumes and not checkpoint))
+    )
+    return Job(
+        script=script, filename=f"{name}.{suffix}", files=files, warning=warning, notes=notes
+    )
 
 
 def _template(name: str, profile: Profile) -> Template:
@@ -192,6 +230,16 @@ def _check_request(
         raise InputError("--gpus 0 contradicts --gpu-type. Leave one out.")
 
 
+def _check_options(name: str, options: _Options) -> None:
+    template = TEMPLATES[name]
+    for option in ("checkpoint", "resume-with", "resumes-itself"):
+        if options[option] is not None and not template.resumes:
+            raise InputError(f"The {name} template does not resume. For --{option}, use resume.")
+    if options["warn-seconds"] is not None and not template.warns:
+        valid = " or ".join(each for each in TEMPLATES if TEMPLATES[each].warns)
+        raise InputError(f"The {name} template gives no warning. For --warn-seconds, use {valid}.")
+
+
 def _own_command(template: str, words: Sequence[str], shell: str | None) -> Command | None:
     if shell is None and not words:
         return None
@@ -201,7 +249,34 @@ def _own_command(template: str, words: Sequence[str], shell: str | None) -> Comm
         return from_words(words)
     if words:
         raise InputError("Give the command either with --shell or after --, and not both.")
-    return from_shell(shell, outlasts="USR1 TERM" if TEMPLATES[template].resumes else None)
+    return from_shell(shell)
+
+
+def _with_scripts(
+    own: Command,
+    read_file: Callable[[str], str | None],
+    kind: Template,
+    profile: Profile,
+    wish: Wish,
+) -> Command:
+    """A launcher in a script counts only where the template would start several copies of it."""
+    seen = with_script(own, read_file)
+    if seen.launcher == own.launcher or not kind.launcher:
+        return seen._replace(launcher=own.launcher)
+    resources = (select if profile.pbs else size)(kind, profile, wish)
+    return seen if resources.nodes * resources.gpus > 1 else seen._replace(launcher=own.launcher)
+
+
+def _notes(time: str | None, words: Sequence[str], *, uses_variable: bool) -> Iterator[str]:
+    if time and time.isdecimal():
+        yield f"--time {time} is {int(time)} minutes. For hours, write --time {time}:00:00."
+    if word := looks_like_shell(words):
+        yield (
+            f"{word!r} reaches the program as that very text. If bash is to read it, use "
+            "--shell 'LINE'."
+        )
+    if uses_variable:
+        yield NOT_DECLARED
 
 
 def _around_launcher(kind: Template, own: Command, nodes: int, profile: Profile) -> Template:
@@ -245,22 +320,20 @@ def _torch_warning(build: Build, profile: Profile, gpu_type: str | None) -> str 
     return f"{misfit} Bring a PyTorch of your own that fits, or choose another GPU type."
 
 
-def _made_by(
-    template: str, cluster: str, options: Mapping[str, str | None], command: Sequence[str]
-) -> str:
-    given = ((f"--{name}", value) for name, value in options.items() if value is not None)
-    words = [template, "--cluster", cluster, *(word for pair in given for word in pair)]
+def _made_by(template: str, cluster: str, options: _Options, command: Sequence[str]) -> str:
+    words = [template, "--cluster", cluster]
+    for name, value in options.items():
+        if value is True:
+            words.append(f"--{name}")
+        elif name == "resume-with" and value is not None:
+            words.append(f"--{name}={value}")
+        elif value is not None:
+            words += [f"--{name}", str(value)]
     return for_comment(["hpcguide", "new", *words, *(["--", *command] if command else [])])
 
 
-def _refuse_findings(report: Report, kind: Template) -> None:
+def _refuse_findings(report: Report) -> None:
     """Warnings too: a script that would be misread is of no more use than one that is refused."""
-    minutes, least = report.request.time_minutes, WARNING_SECONDS // 60 + 1
-    if kind.resumes and minutes and minutes <= least:
-        raise HpcguideError(
-            f"The program is stopped up to {least} minutes before the time limit, so it would "
-            f"never get to work. Ask for at least {least + 1} minutes, and add its start-up."
-        )
     if report.findings:
         text = "\n".join(f"{each.message}. {each.fix}" for each in report.findings)
         for theirs, ours in _OPTIONS_OF_NEW.items():

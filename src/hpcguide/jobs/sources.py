@@ -10,7 +10,7 @@ import jinja2
 
 from hpcguide.jobs.catalog import Example
 from hpcguide.jobs.chunks import walltime
-from hpcguide.jobs.quoting import for_bash, for_torchrun, paths_in
+from hpcguide.jobs.quoting import for_bash, for_torchrun
 from hpcguide.jobs.torch_builds import NGC_IMAGE
 
 REQUIREMENTS, PYPROJECT, DDP = "requirements.txt", "pyproject.toml", "ddp.py"
@@ -59,6 +59,6 @@ def _environment() -> jinja2.Environment:
         undefined=jinja2.StrictUndefined,
     )
     environment.filters.update(for_bash=for_bash, for_torchrun=for_torchrun, walltime=walltime)
-    environment.filters.update(as_comment=as_comment, paths_in=paths_in)
+    environment.filters.update(as_comment=as_comment)
     environment.globals.update(ngc_image=NGC_IMAGE)
     return environment

@@ -9,9 +9,9 @@ from hpcguide.errors import HpcguideError, InputError
 _MAX_COUNT = 100_000
 
 
-def check_count(option: str, count: int | None, least: int) -> None:
-    if count is not None and (type(count) is not int or not least <= count <= _MAX_COUNT):
-        raise InputError(f"--{option} is {count!r}. Valid: {least} to {_MAX_COUNT:,}.")
+def check_count(option: str, count: int | None, least: int, most: int = _MAX_COUNT) -> None:
+    if count is not None and (type(count) is not int or not least <= count <= most):
+        raise InputError(f"--{option} is {count!r}. Valid: {least} to {most:,}.")
 
 
 def checked_name(name: str, profile: Profile) -> str:

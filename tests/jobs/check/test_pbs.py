@@ -132,6 +132,20 @@ def test_a_script_pasted_from_a_pdf_is_repaired():
     assert fix_script(pasted) == good.encode()
 
 
+@pytest.mark.parametrize(
+    ("pasted", "repaired"),
+    [
+        ("-q normal # l\u2019\u00e9t\u00e9 \u2013 \u201cfit\u201d", None),
+        ("-N l\u2019\u00e9t\u00e9", None),
+        ("-N l\u2019un_l\u2019autre", None),
+        ("\u2013N \u201cfit\u201d # it\u2019s", '-N "fit" # it\u2019s'),
+        ("-l select=\u20181:ngpus=1\u2019", '-l select="1:ngpus=1"'),
+    ],
+)
+def test_fix_leaves_comments_and_apostrophes(pasted, repaired):
+    assert fix_script(script(f"#PBS {pasted}")) == script(repaired or pasted).encode()
+
+
 # For each part of a header, what is usual, and then what may be refused.
 PARTS = [
     ([PROJECT], ["", "-P a/b"]),

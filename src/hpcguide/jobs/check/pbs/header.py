@@ -13,7 +13,9 @@ _WORD = re.compile(r"""(?:"[^"]*"|'[^']*'|\\.?|[^\s"'\\])+|["']""", re.ASCII)
 _QUOTING = re.compile(r""""([^"]*)"|'([^']*)'|\\(.?)""")
 _LOOKALIKE = re.compile(r"((?:#[ \t!$]{0,8}|\$?)(?:PBS|PSB|BPS)|#PB|#BS):?\s+-[A-Za-z]\b", re.I)
 # Options whose values are the user's own text, in which any character may be meant.
-_FREE_TEXT = re.compile(f"[ \t{SPACES}][-{DASHES}]+[oevA]")
+_FREE_TEXT = re.compile(f"[ \t{SPACES}]([-{DASHES}]+[oevA]|#)")
+# A pair around a whole value. A lone quote is an apostrophe, and a plain one would never be closed.
+_QUOTED_VALUE = re.compile(f'(?<=[ \t=])[{QUOTES}]([^{QUOTES}"]*)[{QUOTES}](?![^ \t,:])')
 
 
 def header_length(lines: list[str]) -> int:
@@ -79,7 +81,7 @@ def _repair_line(line: str) -> str:
     text = re.sub(f"^[ \t{SPACES}{INVISIBLE}]+", "", line)
     indent = line[: len(line) - len(text)]
     if text.startswith(MARKER):
-        # Free text, such as a job's name, may hold any character: repair only up to its start.
+        # Free text, such as a path or a comment, may hold any character: repair only up to it.
         free = _FREE_TEXT.search(text)
         cut = free.end() + bool(re.match(f"[{SPACES}]", text[free.end() :])) if free else len(text)
         text = _plain(text[:cut]) + text[cut:]
@@ -87,6 +89,6 @@ def _repair_line(line: str) -> str:
 
 
 def _plain(text: str) -> str:
-    for characters, plain in ((INVISIBLE, ""), (SPACES, " "), (DASHES, "-"), (QUOTES, '"')):
+    for characters, plain in ((INVISIBLE, ""), (SPACES, " "), (DASHES, "-")):
         text = re.sub(f"[{characters}]", plain, text)
-    return text
+    return _QUOTED_VALUE.sub(r'"\1"', text)
