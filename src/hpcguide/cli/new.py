@@ -5,6 +5,7 @@ import os
 import shutil
 import subprocess
 import textwrap
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
@@ -35,7 +36,7 @@ class _New(click.Command):
         except click.NoSuchOption as error:
             message = f"{error.format_message()}\nIs it your program's? {_AFTER_DASHES}"
             raise click.UsageError(message, ctx) from None
-        words = ctx.params.get("words") or ()
+        words: Sequence[str] = ctx.params.get("words") or ()
         if len(words) > after_dashes and not ctx.resilient_parsing:
             raise click.UsageError(f"{words[0]!r} is no option of new. {_AFTER_DASHES}", ctx)
         return rest

@@ -186,11 +186,16 @@ def render_job(
     elif place.kind != "container":
         torch = [sources.as_comment(warning)] if warning else build.requirements
         files |= sources.packages(example, torch, for_uv=place.kind == "uv")
-    notes = tuple(
-        _notes(time, command, uses_variable=bool(own and kind.resumes and not checkpoint))
-    )
+    notes = list(_notes(time, command))
+    if own and kind.resumes and checkpoint is None:
+        notes.append(NOT_DECLARED)
+    if own and kind.resumes and not own.launcher and gpus is None and resources.gpus > 1:
+        notes.append(
+            f"This job has {resources.gpus} GPUs on each node, and starts the program once for "
+            "each. It must share the work by RANK and WORLD_SIZE, or the copies will clash."
+        )
     return Job(
-        script=script, filename=f"{name}.{suffix}", files=files, warning=warning, notes=notes
+        script=script, filename=f"{name}.{suffix}", files=files, warning=warning, notes=tuple(notes)
     )
 
 
@@ -267,7 +272,7 @@ def _with_scripts(
     return seen if resources.nodes * resources.gpus > 1 else seen._replace(launcher=own.launcher)
 
 
-def _notes(time: str | None, words: Sequence[str], *, uses_variable: bool) -> Iterator[str]:
+def _notes(time: str | None, words: Sequence[str]) -> Iterator[str]:
     if time and time.isdecimal():
         yield f"--time {time} is {int(time)} minutes. For hours, write --time {time}:00:00."
     if word := looks_like_shell(words):
@@ -275,8 +280,6 @@ def _notes(time: str | None, words: Sequence[str], *, uses_variable: bool) -> It
             f"{word!r} reaches the program as that very text. If bash is to read it, use "
             "--shell 'LINE'."
         )
-    if uses_variable:
-        yield NOT_DECLARED
 
 
 def _around_launcher(kind: Template, own: Command, nodes: int, profile: Profile) -> Template:
