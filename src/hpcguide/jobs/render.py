@@ -3,18 +3,16 @@
 import dataclasses
 import functools
 import math
-import re
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 
 from hpcguide.clusters import Profile
 from hpcguide.errors import HpcguideError, InputError, choices_hint
-from hpcguide.jobs import sources, values
+from hpcguide.jobs import request, sources, values
 from hpcguide.jobs.catalog import CHAIN_OF_ATTEMPTS, PRIMES, TEMPLATES, WARN_SECONDS, Template
 from hpcguide.jobs.check import Report, check_script
 from hpcguide.jobs.checkpoints import NOT_DECLARED, checkpoint_of
 from hpcguide.jobs.chunks import Selection, select, usual_time
-from hpcguide.jobs.command import Command, from_shell, from_words, looks_like_shell, with_script
 from hpcguide.jobs.environments import Environment, environment
 from hpcguide.jobs.quoting import for_comment
 from hpcguide.jobs.sizing import Wish, size
@@ -29,15 +27,9 @@ from hpcguide.jobs.torch_builds import (
 
 __all__ = ["Job", "render_job", "template_names"]
 
-# These start processes on one node, with no help from the scheduler.
-_LOCAL_LAUNCHERS = ("torchrun", "accelerate launch", "deepspeed")
-_MEETING = re.compile(
-    r"--(nnodes|standalone|node[-_]rank|master[-_]addr|rdzv[-_](backend|endpoint))"
-)
 # The checker's advice names the scheduler's options.
 _OPTIONS_OF_NEW = {"--gres=gpu:": "--gpus ", "ncpus and mem": "--cpus and --mem"}
 _MOST_WARN_SECONDS = 65535  # Slurm's limit.
-_Options = dict[str, str | int | None]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -93,7 +85,11 @@ def render_job(
 
     Raises InputError for a bad argument, and HpcguideError for what the cluster cannot grant.
     """
-    options: _Options = {"account": account, "name": name, "env": None if env == "auto" else env}
+    options: request.Options = {
+        "account": account,
+        "name": name,
+        "env": None if env == "auto" else env,
+    }
     options |= {"nodes": nodes, "gpus": gpus, "gpu-type": gpu_type, "cpus": cpus, "mem": mem}
     options |= {"partition": partition, "qos": qos, "time": time, "array": array}
     options |= {"output": output, "mail": mail, "checkpoint": checkpoint}
@@ -101,8 +97,8 @@ def render_job(
     options |= {"warn-seconds": warn_seconds, "shell": shell}
 
     kind = _template(template, profile)
-    _check_request(template, profile, nodes, gpus, gpu_type)
-    _check_options(template, options)
+    request.check_size(template, profile, nodes, gpus, gpu_type)
+    request.check_options(template, options)
     values.check_count("cpus", cpus, 1)
     values.check_count("warn-seconds", warn_seconds, 60, _MOST_WARN_SECONDS)
     is_chain = kind.resumes and bool(profile.rules.no_submit_from_jobs)
@@ -111,7 +107,7 @@ def render_job(
         raise InputError(f"This {template} script makes no array. Submit it once for each run.")
     if is_chain:
         kind = dataclasses.replace(kind, array=CHAIN_OF_ATTEMPTS)
-    own = _own_command(template, command, shell)
+    own = request.own_command(template, command, shell)
     wish = Wish(
         nodes=nodes or kind.nodes,
         gpus=0 if kind.needs_gpus == "never" else gpus,
@@ -123,12 +119,12 @@ def render_job(
     )
     place = _environment(template, env, profile)
     if own:
-        own = _with_scripts(own, read_file, kind, profile, wish)
+        own = request.with_scripts(own, read_file, kind, profile, wish)
     saves = checkpoint_of(
         checkpoint, resume_with, resumes_itself, own, profile, is_array=array is not None
     )
     if own and own.launcher and kind.launcher and wish.gpus != 0:
-        kind = _around_launcher(kind, own, wish.nodes, profile)
+        kind = request.around_launcher(kind, own, wish.nodes, profile)
     elif own and own.launcher == "srun" and place.kind == "container":
         raise InputError("An image has no srun, and the script starts the container. Leave it out.")
     resources = (select if profile.pbs else size)(kind, profile, wish)
@@ -186,7 +182,7 @@ def render_job(
     elif place.kind != "container":
         torch = [sources.as_comment(warning)] if warning else build.requirements
         files |= sources.packages(example, torch, for_uv=place.kind == "uv")
-    notes = list(_notes(time, command))
+    notes = list(request.slips(time, command))
     if own and kind.resumes and checkpoint is None:
         notes.append(NOT_DECLARED)
     if own and kind.resumes and not own.launcher and gpus is None and resources.gpus > 1:
@@ -217,86 +213,6 @@ def _template(name: str, profile: Profile) -> Template:
     )
 
 
-def _check_request(
-    name: str, profile: Profile, nodes: int | None, gpus: int | None, gpu_type: str | None
-) -> None:
-    template = TEMPLATES[name]
-    values.check_count("nodes", nodes, 1)
-    values.check_count("gpus", gpus, 0)
-    # PBS has no srun to start a task for each GPU on several nodes.
-    spreads = template.several_nodes and not (profile.pbs and template.launcher == "srun")
-    if (nodes or 1) > 1 and not spreads:
-        raise InputError(f"The {name} template runs on one node. Use multi-node for {nodes}.")
-    if template.needs_gpus == "never" and (gpus or gpu_type is not None):
-        raise InputError(f"The {name} template asks for no GPU. Use the gpu template.")
-    if template.needs_gpus == "always" and gpus == 0:
-        raise InputError(f"The {name} template needs a GPU. For none, use the cpu template.")
-    if gpus == 0 and gpu_type is not None:
-        raise InputError("--gpus 0 contradicts --gpu-type. Leave one out.")
-
-
-def _check_options(name: str, options: _Options) -> None:
-    template = TEMPLATES[name]
-    for option in ("checkpoint", "resume-with", "resumes-itself"):
-        if options[option] is not None and not template.resumes:
-            raise InputError(f"The {name} template does not resume. For --{option}, use resume.")
-    if options["warn-seconds"] is not None and not template.warns:
-        valid = " or ".join(each for each in TEMPLATES if TEMPLATES[each].warns)
-        raise InputError(f"The {name} template gives no warning. For --warn-seconds, use {valid}.")
-
-
-def _own_command(template: str, words: Sequence[str], shell: str | None) -> Command | None:
-    if shell is None and not words:
-        return None
-    if not TEMPLATES[template].example.command:
-        raise InputError(f"The {template} template takes no command. Leave it out.")
-    if shell is None:
-        return from_words(words)
-    if words:
-        raise InputError("Give the command either with --shell or after --, and not both.")
-    return from_shell(shell)
-
-
-def _with_scripts(
-    own: Command,
-    read_file: Callable[[str], str | None],
-    kind: Template,
-    profile: Profile,
-    wish: Wish,
-) -> Command:
-    """A launcher in a script counts only where the template would start several copies of it."""
-    seen = with_script(own, read_file)
-    if seen.launcher == own.launcher or not kind.launcher:
-        return seen._replace(launcher=own.launcher)
-    resources = (select if profile.pbs else size)(kind, profile, wish)
-    return seen if resources.nodes * resources.gpus > 1 else seen._replace(launcher=own.launcher)
-
-
-def _notes(time: str | None, words: Sequence[str]) -> Iterator[str]:
-    if time and time.isdecimal():
-        yield f"--time {time} is {int(time)} minutes. For hours, write --time {time}:00:00."
-    if word := looks_like_shell(words):
-        yield (
-            f"{word!r} reaches the program as that very text. If bash is to read it, use "
-            "--shell 'LINE'."
-        )
-
-
-def _around_launcher(kind: Template, own: Command, nodes: int, profile: Profile) -> Template:
-    """Inside the template's own launcher, another would start separate runs of one rank each."""
-    allowed = _LOCAL_LAUNCHERS[:1] if nodes > 1 else _LOCAL_LAUNCHERS
-    if kind.resumes and own.launcher in allowed:
-        if nodes > 1 and (option := _MEETING.search(" ".join(own.words))):
-            raise InputError(f"The script tells torchrun of the nodes. Leave out {option[0]}.")
-        return dataclasses.replace(kind, launcher="torchrun")
-    ours = "torchrun" if profile.pbs else kind.launcher
-    raise InputError(
-        f"This template starts the command with {ours} already. Leave out {own.launcher} and its "
-        "options, as in: -- python train.py. To keep your own launcher, use the gpu template "
-        "with --gpus. If the command starts with `uv run`, leave that out and add --env uv."
-    )
-
-
 def _environment(template: str, text: str, profile: Profile) -> Environment:
     if not TEMPLATES[template].needs_containers:
         return environment(text, profile)
@@ -323,7 +239,7 @@ def _torch_warning(build: Build, profile: Profile, gpu_type: str | None) -> str 
     return f"{misfit} Bring a PyTorch of your own that fits, or choose another GPU type."
 
 
-def _made_by(template: str, cluster: str, options: _Options, command: Sequence[str]) -> str:
+def _made_by(template: str, cluster: str, options: request.Options, command: Sequence[str]) -> str:
     words = [template, "--cluster", cluster]
     for name, value in options.items():
         if value is True:
