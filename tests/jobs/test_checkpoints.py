@@ -26,7 +26,10 @@ def itself(path, **more):
         ("fir", {"resume_with": "--resume"}, "--resume-with needs --checkpoint"),
         ("fir", {"resumes_itself": True}, "--resumes-itself needs --checkpoint"),
         *[("fir", itself(path), "cannot name") for path in ("", "a\nb", "--resume", "a" * 5000)],
-        *[("fir", itself(path), "one path") for path in ("run/*.pt", "$(ls)", "$CHECKPOINT/a")],
+        *[
+            ("fir", itself(path), "one path")
+            for path in ("run/*.pt", "$(ls)", "a/%j", "$CHECKPOINT/a")
+        ],
         *[("fir", itself(path), "Other files") for path in (".", "./", "a/..", "~", "$SCRATCH/")],
         ("fir", itself("$SLURM_TMPDIR/a"), "node's own disk"),
         ("fir", itself("a", array="0-3"), "would all save"),
@@ -56,8 +59,8 @@ def test_the_path_and_the_arguments_stay_text_but_for_variables():
     text = "--from $CHECKPOINT 'two words' ';id' \"it's\" a=b,c"
     options = {"checkpoint": "~/a b;id/$NAME", "resume_with": text, "command": COMMAND}
     script = render_job("resume", FIR, **options).script
-    lines = re.findall(r"(?m)^export CHECKPOINT=.*|set -- .*", script)
-    program = "\n".join([*lines, 'printf "%s\\n" "$@"'])
+    lines = re.findall(r"(?m)^export CHECKPOINT=.*|^resume_with=.*", script)
+    program = "\n".join([*lines, 'printf "%s\\n" "${resume_with[@]}"'])
     printed = subprocess.check_output(["bash", "-c", program], env={"HOME": "/h", "NAME": "n"})
     assert printed == b"--from\n/h/a b;id/n\ntwo words\n;id\nit's\na=b,c\n"
 

@@ -88,8 +88,13 @@ def test_a_script_that_would_swallow_the_resume_flag_is_refused(command):
     request["read_file"] = lambda name: files[name.removeprefix("./")]
     with pytest.raises(InputError, match="which program gets --resume-with"):
         render_job("resume", FIR, **request)
-    files["run.sh"] = 'python train.py "$@" | tee log'
-    assert '"$@" --resume\n' in render_job("resume", FIR, **request).script
+    for files["run.sh"] in ('echo "args: $@"\npython train.py', 'bash setup.sh "$@"'):
+        with pytest.raises(InputError, match="which program gets --resume-with"):
+            render_job("resume", FIR, **request)
+    files["run.sh"] = 'bash setup.sh\npython train.py "$@" | tee log'
+    assert render_job("resume", FIR, **request).notes == ()
+    (note,) = render_job("resume", FIR, **request | {"read_file": {}.get}).notes
+    assert "run.sh is not here to be read" in note
 
 
 @pytest.mark.parametrize(

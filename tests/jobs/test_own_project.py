@@ -81,11 +81,13 @@ def test_a_shell_line_has_variables_pipes_and_the_scripts_arguments(lab_of, clus
 
 @on("mila")
 def test_auto_follows_the_list_of_packages(lab_of, cluster):
-    work = folder(lab_of(cluster), "changed", {"requirements.txt": "tqdm\n"})
+    work = folder(
+        lab_of(cluster), "changed", {"requirements.txt": "-r base.in\n", "base.in": "tqdm\n"}
+    )
     has_both = {"command": ["python", "-c", "import tqdm, click"]}
     assert "No module named 'click'" in work.finish(work.submit("gpu", **has_both), "FAILED")
     # As rsync leaves it: older than the environment.
-    work.run("echo click >> requirements.txt && touch -d yesterday requirements.txt")
+    work.run("echo click >> base.in && touch -d yesterday base.in")
     assert "Updating .venv" in work.finish(work.submit("gpu", **has_both))
     assert "Updating" not in work.finish(work.submit("gpu", **has_both))
     work.run("echo no-such-package >> requirements.txt")

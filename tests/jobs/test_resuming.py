@@ -16,7 +16,7 @@ PROGRAMS = {path.name: path.read_text() for path in Path(__file__).with_name("in
 # Its trap makes bash handle the warning too, and its last line must wait for the end of training.
 WRAPPER = """#!/bin/bash
 set -e
-trap 'echo tidied' EXIT
+trap 'sleep 3; echo tidied' EXIT
 python3 student.py "$@" 2>&1 | tee -a run.log
 echo evaluated
 """
@@ -25,6 +25,8 @@ DEAF = [
     "-c",
     "trap 'echo heard; date > $CHECKPOINT' USR1; echo busy; while sleep 1; do :; done",
 ]
+UV_RUN = ["/opt/tools/bin/uv", "run", "--no-project"]
+DRIVER = "import os; os.system('python3 student.py'); print('evaluated')"
 TORCH = "PYTHONPATH=/opt/ngc"
 STUDENT = ["python3", "student.py"]
 FLAG = {"checkpoint": "run/last", "resume_with": "--resume"}
@@ -40,7 +42,9 @@ CASES = {
     ),
     "wrapper": ({**FLAG, "command": ["bash", "run.sh", *NEEDS_FLAG]}, 1, "USR1"),
     "other-folder": ({"shell": "mkdir -p src && cd src && python3 ../student.py | cat"}, 1, "USR1"),
-    "only-term": ({"shell": "python3 student.py --signals TERM | cat"}, 1, "TERM"),
+    "only-term": ({"command": [*UV_RUN, "bash", "run.sh", "--signals=TERM"]}, 1, "TERM"),
+    "driver": ({"command": ["python3", "-c", DRIVER]}, 1, "USR1"),
+    "spawned": ({"command": [*STUDENT, "--spawn"]}, 1, "USR1"),
     "slow-save": ({"gpus": 2, "command": [*TORCHRUN, "--save-seconds=45"]}, 2, "TERM"),
     "two-nodes": ({"nodes": 2, "command": [*STUDENT, "--ddp", "--status=1"]}, 2, "USR1"),
     "rank-0-listens": (
@@ -79,7 +83,8 @@ def lost_nothing(log, ranks=1, signal="USR1"):
     starts = re.findall(r"(\d+) ranks start at step (\d+)", log)
     assert starts == [(str(ranks), step) for step in ("0", saves[0][0], saves[1][0])], log
     assert "finished" in log
-    assert log.count("evaluated") == ("tidied" in log), log
+    assert "evaluated" not in log.partition("finished")[0], log
+    assert log.count("tidied") in (0, 3), log
 
 
 def command_to_go_on(log):
@@ -132,8 +137,9 @@ def test_a_signal_from_slurm_reaches_the_program_once(lab_of, cluster, signal, t
         assert not work.lab.run(f"pkill -{signal} -P {stepd}", host=node, user="root").status
     else:
         work.run(f"scancel --signal={signal} {job}")
-    log = work.lab.wait_for_job(job, timeout=DEADLINE).log
+    log = work.finish(job, "FAILED")
     assert re.findall("saved step .* after (.*)", log) == [signal], log
+    assert "To go on" in log
     assert "evaluated" not in log
 
 
@@ -166,7 +172,7 @@ def test_each_task_of_an_array_that_sbatch_made_goes_on_while_the_others_wait(la
 @pytest.mark.parametrize(
     ("options", "request_"),
     [
-        ("--time=17", {"command": STUDENT}),
+        ("--time 17 --comment='my first run' -J resume", {"command": STUDENT}),
         ("--time=17 --array=3", {"command": STUDENT}),
         ("--time=17", {"command": [*STUDENT, *NEEDS_FLAG], **FLAG}),
         (
@@ -255,7 +261,8 @@ def test_a_program_that_reads_the_variable_may_be_preempted_before_its_first_sav
 
 @on("mila")
 def test_logs_in_the_checkpoints_folder_are_no_save(lab_of, cluster):
-    shell = "mkdir run; date > run/metrics.jsonl; echo ranks start; sleep 3600"
+    shell = "mkdir run; date | tee run/{metrics.jsonl,log.txt,args.json}; echo ranks start"
+    shell += "; sleep 3600"
     work, job = submit(lab_of(cluster), "logs", shell=shell, checkpoint="run", resumes_itself=True)
     warn(work, job, 1)
     assert "saved nothing" in work.finish(job, "FAILED")
@@ -339,7 +346,7 @@ def test_each_task_has_the_variables_of_torchrun(lab_of, cluster, template):
     assert len({tuple(each[5:]) for each in seen}) == 1
 
 
-PBS_CASES = {name: CASES[name] for name in ("flag", "finds-its-own", "wrapper")}
+PBS_CASES = {name: CASES[name] for name in ("flag", "finds-its-own", "wrapper", "only-term")}
 PBS_CASES["slow-save"] = ({**CASES["slow-save"][0], "warn_seconds": 180}, 2, "TERM")
 
 

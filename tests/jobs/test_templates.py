@@ -362,11 +362,11 @@ def test_staged_results_come_back_however_the_job_ends(lab, end, state):
 @pytest.mark.in_the_clusters_lab
 @pytest.mark.parametrize("cluster", ["nscc", CLUSTERS[-1]])
 def test_staged_results_are_saved_and_copied_before_the_time_limit(lab_of, cluster):
-    """The program is behind a shell, and takes longer than the script waits before a first copy."""
     work = Workspace(lab_of(cluster), "staged-early")
-    save = 'sleep 8; echo saved > "$RESULTS_DIR/last"; exit'
+    save = 'sleep 3; echo saving; echo saved > "$RESULTS_DIR/last"; exit'
     work.files["slow.sh"] = f"trap '{save}' TERM; echo begun; sleep 600 & wait"
-    job = render_job("stage-data", work.profile, env="none", shell="bash slow.sh && echo after")
+    line = "timeout 1d bash slow.sh | tee run.txt && echo after"
+    job = render_job("stage-data", work.profile, env="none", shell=line)
     work.files[job.filename] = job.script
     job = work.submit_file(f"{'-l walltime=00:02:10' * bool(work.profile.pbs)} {job.filename}")
     if not work.profile.pbs:  # Slurm's next round of checks then finds the limit near.

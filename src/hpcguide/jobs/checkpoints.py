@@ -88,7 +88,7 @@ def _variables(text: str) -> set[str]:
 def _check_path(path: str, names: set[str], profile: Profile) -> None:
     if not path.isprintable() or len(path) > _LONGEST or path[:1] in ("", "-", "(", "!"):
         raise InputError(f"{path[:200]!r} cannot name a checkpoint. Give a file or a folder.")
-    if re.search(r"[*?`]|\$", VARIABLE.sub("", path)) or "CHECKPOINT" in names:
+    if re.search(r"[*?`$]|%[jAax]", VARIABLE.sub("", path)) or "CHECKPOINT" in names:
         raise InputError(
             f"--checkpoint takes one path, with no pattern or command in it, and {path!r} is none. "
             "If the files' names change, give the folder that holds them."

@@ -1,9 +1,10 @@
 """A user's command, as plain words or as a line of shell, made fit for any launcher to start."""
 
+import functools
 import itertools
 import re
 import shlex
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import NamedTuple
 
 from hpcguide.errors import InputError
@@ -41,20 +42,24 @@ _STARTS_A_PROGRAM = re.compile(
 # Further words would be a syntax error here, or a command of their own.
 _TAKES_NO_WORDS = re.compile(r"\s*((done|fi|esac)\b|[}(]|\[\[|\w+=(\$\(.*\)|\S*)\s*$|$)")
 _SCRIPT_CALL = re.compile(
-    r"(^|[;&|])\s*(env |\w+=\S* )*((ba)?sh (-\w+ )*)?(?P<path>[\w./-]+\.sh)\b(?P<rest>[^;&|]*)"
+    r"(^|[;&|\n])[ \t]*(env |exec |time |\w+=\S* )*"
+    r"((ba)?sh (-\w+ )*(?P<path>[\w./][\w./-]*)|(?P<file>[\w./-]+\.sh)\b)(?P<rest>[^;&|\n]*)"
 )
+_DEEPEST = 5  # Scripts that start scripts.
 _TEXT = re.compile(r"""\\.|"(?:\\.|[^"\\])*"|'[^']*'""")
 
 
 class Command(NamedTuple):
     """`launcher` is one that the user's command brings itself, such as torchrun.
 
-    Without `takes_arguments`, words that are added to the command would reach no program.
+    Without `takes_arguments`, words that are added to the command would reach no program. They go
+    through `unread_script`, if there is one, so that is not certain.
     """
 
     words: tuple[str, ...]
     launcher: str | None = None
     takes_arguments: bool = True
+    unread_script: str | None = None
 
 
 def from_words(words: Sequence[str]) -> Command:
@@ -101,15 +106,31 @@ def from_shell(line: str) -> Command:
 
 def with_script(command: Command, read_file: Callable[[str], str | None]) -> Command:
     """The command, as far as the shell scripts that it starts tell more of it."""
-    line = _shell_line_in(command.words) or shlex.join(command.words)
-    for call in _SCRIPT_CALL.finditer(line):
-        if (text := read_file(call["path"])) is not None:
-            text = re.sub(r"(?m)(^|\s)#.*", "", text).replace("\\\n", " ")
-            is_the_program = '"$@"' in call["rest"] or '"$@"' not in line
-            takes = command.takes_arguments and (not is_the_program or _reads_arguments(text))
-            launcher = command.launcher or _launcher_in_line(text)
-            command = Command(command.words, launcher, takes)
-    return command
+    line = _shell_line_in(command.words) or f'{shlex.join(command.words)} "$@"'
+    scripts = list(_scripts_in(line, functools.cache(read_file), _DEEPEST))
+    texts = [text for _, text, _ in scripts if text is not None]
+    launchers = filter(None, [command.launcher, *map(_launcher_in_line, texts)])
+    passed_to = [(path, text) for path, text, gets_arguments in scripts if gets_arguments]
+    takes = command.takes_arguments and all(
+        _reads_arguments(text) for _, text in passed_to if text is not None
+    )
+    unread = next((path for path, text in passed_to if text is None), None)
+    return Command(command.words, next(launchers, None), takes, unread)
+
+
+def _scripts_in(
+    line: str, read_file: Callable[[str], str | None], depth: int
+) -> Iterator[tuple[str, str | None, bool]]:
+    """Each script's path, its commands if it can be read, and whether it gets the arguments."""
+    for call in itertools.islice(_SCRIPT_CALL.finditer(line), depth):
+        path, gets_arguments = call["path"] or call["file"], _reads_arguments(call["rest"])
+        if text := read_file(path):
+            # A line that only prints the arguments does not pass them on.
+            text = re.sub(r"(?m)(^|\s)#.*|^[ \t]*(echo|printf) [^;&|\n]*", "", text)
+            text = text.replace("\\\n", " ")
+        yield path, text, gets_arguments
+        for inner, commands, passed_on in _scripts_in(text or "", read_file, depth - 1):
+            yield inner, commands, gets_arguments and passed_on
 
 
 def _reads_arguments(line: str) -> bool:

@@ -185,6 +185,11 @@ def render_job(
     notes = list(request.slips(time, command))
     if own and kind.resumes and checkpoint is None:
         notes.append(NOT_DECLARED)
+    if own and own.unread_script and resume_with:
+        notes.append(
+            f'{own.unread_script} is not here to be read. It must pass "$@" on to the program, or '
+            "each attempt starts from step 0, over the checkpoint."
+        )
     if own and kind.resumes and not own.launcher and gpus is None and resources.gpus > 1:
         notes.append(
             f"This job has {resources.gpus} GPUs on each node, and starts the program once for "

@@ -4,6 +4,7 @@ It finishes once it goes on from its second save, so it needs three attempts on 
 """
 
 import argparse
+import multiprocessing
 import os
 import signal
 import sys
@@ -19,6 +20,7 @@ parser.add_argument("--only-rank-0-listens", action="store_true")
 parser.add_argument("--save-seconds", type=float, default=2)
 parser.add_argument("--status", type=int, default=0, help="of the ranks that do not save")
 parser.add_argument("--ddp", action="store_true")
+parser.add_argument("--spawn", action="store_true")
 parser.add_argument("--label", default=os.environ.get("LABEL", ""))
 args = parser.parse_known_args()[0]  # deepspeed adds --local_rank.
 
@@ -48,23 +50,30 @@ def is_told():
     return bool(told)
 
 
-goes_on = args.resume if args.needs_flag else args.file.exists()
-step, saves = map(int, args.file.read_text().split()) if goes_on else (0, 0)
-is_told()
-if rank == 0:
-    say(f"{size} ranks start at step {step}, with label <{args.label}>")
-if saves == 2:
-    say("finished" if rank == 0 else "")
-    sys.exit()
-step += 1
-while not is_told():
-    time.sleep(0.2)
+def train():
+    goes_on = args.resume if args.needs_flag else args.file.exists()
+    step, saves = map(int, args.file.read_text().split()) if goes_on else (0, 0)
+    is_told()
+    if rank == 0:
+        say(f"{size} ranks start at step {step}, with label <{args.label}>")
+    if saves == 2:
+        say("finished" if rank == 0 else "")
+        sys.exit()
     step += 1
-if rank > 0:
-    os._exit(args.status)
-say("saving")
-time.sleep(args.save_seconds)
-args.file.parent.mkdir(parents=True, exist_ok=True)
-args.file.write_text(f"{step} {saves + 1}")
-say(f"saved step {step} after {' '.join(heard)}")
-os._exit(0)
+    while not is_told():
+        time.sleep(0.2)
+        step += 1
+    if rank > 0:
+        os._exit(args.status)
+    say("saving")
+    time.sleep(args.save_seconds)
+    args.file.parent.mkdir(parents=True, exist_ok=True)
+    args.file.write_text(f"{step} {saves + 1}")
+    say(f"saved step {step} after {' '.join(heard)}")
+    os._exit(0)
+
+
+if __name__ == "__main__" and args.spawn:  # The handlers above are then in both processes.
+    multiprocessing.get_context("spawn").Process(target=train).start()
+elif __name__ == "__main__":
+    train()
