@@ -81,7 +81,7 @@ def test_new_says_at_once_what_it_assumes_of_a_program(options, is_told):
 
 @pytest.mark.parametrize("template", ["resume", "stage-data"])
 def test_a_longer_warning_needs_a_longer_job(template):
-    assert "--signal=B:USR1@600\n" in render_job(template, FIR, warn_seconds=600).script
+    assert "#SBATCH --signal=B:USR1@600\n" in render_job(template, FIR, warn_seconds=600).script
     with pytest.raises(HpcguideError, match="at least 12 minutes"):
         render_job(template, FIR, warn_seconds=600, time="00:11:00")
 

@@ -247,7 +247,8 @@ def test_a_program_that_was_given_no_flag_is_never_started_over_its_checkpoint(
     else:
         work.run(f"scontrol requeue {job}")
     work.wait_for_log(job, "--resume-with=ARGS or --resumes-itself")
-    assert work.finish(job, "FAILED").count("ranks start") == 1
+    log = work.finish(job, "FAILED")
+    assert (log.count("ranks start"), "back to the queue" in log) == (1, False)
 
 
 @on("mila")
