@@ -70,6 +70,11 @@ def test_only_the_line_of_a_shell_may_hold_a_variable_with_no_warning(words, mea
     assert looks_like_shell(shlex.split(words)) == meant
 
 
+def test_a_script_that_reads_only_its_first_argument_may_be_given_one():
+    script = render_job("gpu", FIR, command=["./run.sh"], read_file=lambda _: "fit --lr $1").script
+    assert "exit 2" not in script
+
+
 def test_a_launcher_in_a_script_counts_where_several_copies_of_it_would_start():
     files = {"run.sh": "#!/bin/bash\ncd src  # not srun\ntorchrun \\\n  train.py\n"}
     request = {"command": ["bash", "run.sh"], "read_file": files.get}
@@ -88,7 +93,7 @@ def test_a_script_that_would_swallow_the_resume_flag_is_refused(command):
     request["read_file"] = lambda name: files[name.removeprefix("./")]
     with pytest.raises(InputError, match="which program gets --resume-with"):
         render_job("resume", FIR, **request)
-    for files["run.sh"] in ('echo "args: $@"\npython train.py', 'bash setup.sh "$@"'):
+    for files["run.sh"] in ('echo "$@"\npython a.py', 'bash setup.sh "$@"', 'python a.py "$1"'):
         with pytest.raises(InputError, match="which program gets --resume-with"):
             render_job("resume", FIR, **request)
     files["run.sh"] = 'bash setup.sh\npython train.py "$@" | tee log'

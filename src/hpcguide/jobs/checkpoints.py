@@ -113,7 +113,7 @@ def _check_path(path: str, names: set[str], profile: Profile) -> None:
 
 
 def _arguments(text: str, command: Command | None) -> str:
-    if command and not command.takes_arguments:
+    if command and not command.forwards_arguments:
         raise InputError(
             'The command does not say which program gets --resume-with. Write "$@" after that '
             "program, in the --shell line or in the script that starts it."

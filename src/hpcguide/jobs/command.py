@@ -52,13 +52,14 @@ _TEXT = re.compile(r"""\\.|"(?:\\.|[^"\\])*"|'[^']*'""")
 class Command(NamedTuple):
     """`launcher` is one that the user's command brings itself, such as torchrun.
 
-    Without `takes_arguments`, words that are added to the command would reach no program. They go
-    through `unread_script`, if there is one, so that is not certain.
+    Words that are added to the command are read if it `takes_arguments`, perhaps only as $1.
+    All reach a program if it `forwards_arguments`. Behind an `unread_script`, that is a guess.
     """
 
     words: tuple[str, ...]
     launcher: str | None = None
     takes_arguments: bool = True
+    forwards_arguments: bool = True
     unread_script: str | None = None
 
 
@@ -84,7 +85,7 @@ def from_words(words: Sequence[str]) -> Command:
         words = ("python", *words)
     if line is not None and words[-1] == line:
         words = (*words, "bash")  # Or else the script's first argument would become $0.
-    return Command(tuple(words), launcher, line is None or _reads_arguments(line))
+    return _command(tuple(words), launcher, [] if line is None else [line])
 
 
 def from_shell(line: str) -> Command:
@@ -101,7 +102,7 @@ def from_shell(line: str) -> Command:
         parts[first] = re.sub(r"\s*$", lambda end: f' "$@"{end[0]}', parts[first], count=1)
     text = "".join(parts).strip()
     words = ("bash", "-euo", "pipefail", "-c", text, "bash")
-    return Command(words, _launcher_in_line(line), _reads_arguments(text))
+    return _command(words, _launcher_in_line(line), [text])
 
 
 def with_script(command: Command, read_file: Callable[[str], str | None]) -> Command:
@@ -111,11 +112,15 @@ def with_script(command: Command, read_file: Callable[[str], str | None]) -> Com
     texts = [text for _, text, _ in scripts if text is not None]
     launchers = filter(None, [command.launcher, *map(_launcher_in_line, texts)])
     passed_to = [(path, text) for path, text, gets_arguments in scripts if gets_arguments]
-    takes = command.takes_arguments and all(
-        _reads_arguments(text) for _, text in passed_to if text is not None
-    )
+    lines = [line, *(text for _, text in passed_to if text is not None)]
     unread = next((path for path, text in passed_to if text is None), None)
-    return Command(command.words, next(launchers, None), takes, unread)
+    return _command(command.words, next(launchers, None), lines)._replace(unread_script=unread)
+
+
+def _command(words: tuple[str, ...], launcher: str | None, lines: Sequence[str]) -> Command:
+    """`lines` are the shell code that the arguments must pass."""
+    forwards = all(_reads_arguments(line, "@*") for line in lines)
+    return Command(words, launcher, all(map(_reads_arguments, lines)), forwards)
 
 
 def _scripts_in(
@@ -133,11 +138,11 @@ def _scripts_in(
             yield inner, commands, gets_arguments and passed_on
 
 
-def _reads_arguments(line: str) -> bool:
+def _reads_arguments(line: str, names: str = "@*1-9") -> bool:
     def expanded(text: re.Match[str]) -> str:
         return re.sub(r"\\.", "", text[0]) if text[0][0] == '"' else ""
 
-    return bool(re.search(r"\$\{?[@*1-9]", _TEXT.sub(expanded, line)))
+    return bool(re.search(rf"\$\{{?[{names}]", _TEXT.sub(expanded, line)))
 
 
 def looks_like_shell(words: Sequence[str]) -> str | None:

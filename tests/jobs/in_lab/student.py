@@ -7,7 +7,6 @@ import argparse
 import multiprocessing
 import os
 import signal
-import sys
 import time
 from pathlib import Path
 
@@ -58,7 +57,7 @@ def train():
         say(f"{size} ranks start at step {step}, with label <{args.label}>")
     if saves == 2:
         say("finished" if rank == 0 else "")
-        sys.exit()
+        os._exit(0)  # Gloo may abort in an ordinary exit.
     step += 1
     while not is_told():
         time.sleep(0.2)
