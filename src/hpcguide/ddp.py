@@ -78,8 +78,6 @@ class Run:
         self.backend = backend
         self._signalled = False
         self._finite: set[str] = set()  # Names of tensors seen finite by load or save.
-        self._store: Any = None  # Where the ranks met.
-        self._saves = itertools.count()
         self._seen: dict[Path, _Label | None] = {}  # What each path held at its last load or save.
         self._first_jobs = [_job_number(os.environ)]  # This job, then those that it goes on from.
 
@@ -275,24 +273,31 @@ class Run:
         return None
 
     def _gather_random(self) -> dict[str, list[Any]]:
-        """On rank 0, each generator's state on each rank. Through NCCL it would take GPU memory."""
+        """On rank 0, each generator's state on each rank."""
         mine = {"cpu": torch.get_rng_state(), "python": random.getstate()}
         if self.device.type == "cuda":
             mine["cuda"] = torch.cuda.get_rng_state()
         if numpy := sys.modules.get("numpy"):  # torch has imported it, if it is installed.
             mine["numpy"] = numpy.random.get_state(legacy=False)
-        number = next(self._saves)
-        keys = [f"random/{number}/{rank}" for rank in range(self.world_size)]
-        self._store.set(keys[self.rank], json.dumps(mine, default=lambda array: array.tolist()))
-        self.mean(0)  # Wait for a late rank here, where the user's timeout applies.
+        texts = self._gather(json.dumps(mine, default=lambda array: array.tolist()).encode())
         states: dict[str, list[Any]] = {kind: [] for kind in mine}
-        for key in keys if self.rank == 0 else ():
-            for kind, state in json.loads(self._store.get(key)).items():
+        for text in texts:
+            for kind, state in json.loads(text).items():
                 if kind in ("cpu", "cuda"):
                     state = torch.tensor(state, dtype=torch.uint8, device="cpu")
                 states[kind].append(state)
-            self._store.delete_key(key)
         return states
+
+    def _gather(self, text: bytes) -> list[bytes]:
+        """On rank 0, each rank's text. Not through torchrun's store: TERM may have ended that."""
+        if self.world_size == 1:
+            return [text]
+        longest = torch.tensor(len(text), device=self.device)
+        dist.all_reduce(longest, dist.ReduceOp.MAX)
+        rows = torch.zeros(self.world_size, int(longest), dtype=torch.uint8, device=self.device)
+        rows[self.rank, : len(text)] = torch.tensor(list(text), dtype=torch.uint8)
+        dist.all_reduce(rows)  # Training has used this already, so NCCL needs no new buffers.
+        return [bytes(row).rstrip(b"\0") for row in rows.tolist()] if self.rank == 0 else []
 
     def _set_random(self, states: Mapping[str, Any]) -> None:
         torch.set_rng_state(states["cpu"])
@@ -532,7 +537,6 @@ def _connect(run: Run, place: _Place, connect_timeout: float, timeout: float) ->
         _fail(f"this node's name resolves to loopback, and {variable} is not set. {_PROBE}")
 
     store = dist.HashStore() if place.launcher == "python" else _meet(place, connect_timeout)
-    run._store = store
     setting = f"{variable}={interface}" if interface else f"the default interface (no {variable})"
     with _deadline(
         connect_timeout,

@@ -161,3 +161,21 @@ def test_no_good_checkpoint_is_lost(faults, case):
     failures = [rank[case] for rank in faults if case in rank]
     assert len(failures) == (2 if case.startswith("pair") else 1)
     assert not any(failures), "\n".join(filter(None, failures))
+
+
+def test_ranks_still_save_once_their_launcher_is_gone(killarney):
+    """When a job is cancelled, some clusters send TERM to torchrun as well as to its ranks."""
+    killarney.lab.write(
+        "orphans.py",
+        "import os, time, ddp\n"
+        "with ddp.start() as run:\n"
+        "    launcher = os.getppid()\n"
+        "    if run.mean(run.rank) and run.rank == 0:\n"
+        "        os.kill(launcher, 9)\n"
+        "    while os.getppid() == launcher:\n"
+        "        time.sleep(0.1)\n"
+        "    run.save('orphans.pt', {'step': 7})\n"
+        "    run.log(f\"step {run.load('orphans.pt')['step']}\")\n",
+    )
+    torchrun = ".venv/bin/torchrun --standalone --nproc-per-node=2"
+    assert "step 7" in killarney.run(f"{torchrun} orphans.py 2>&1 | cat")

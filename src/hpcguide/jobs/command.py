@@ -1,6 +1,5 @@
 """A user's command, as plain words or as a line of shell, made fit for any launcher to start."""
 
-import functools
 import itertools
 import re
 import shlex
@@ -45,7 +44,7 @@ _SCRIPT_CALL = re.compile(
     r"(^|[;&|\n])[ \t]*(env |exec |time |\w+=\S* )*"
     r"((ba)?sh (-\w+ )*(?P<path>[\w./][\w./-]*)|(?P<file>[\w./-]+\.sh)\b)(?P<rest>[^;&|\n]*)"
 )
-_DEEPEST = 5  # Scripts that start scripts.
+_DEEPEST, _MOST_SCRIPTS = 5, 50  # A script may start itself.
 _TEXT = re.compile(r"""\\.|"(?:\\.|[^"\\])*"|'[^']*'""")
 
 
@@ -108,7 +107,7 @@ def from_shell(line: str) -> Command:
 def with_script(command: Command, read_file: Callable[[str], str | None]) -> Command:
     """The command, as far as the shell scripts that it starts tell more of it."""
     line = _shell_line_in(command.words) or f'{shlex.join(command.words)} "$@"'
-    scripts = list(_scripts_in(line, functools.cache(read_file), _DEEPEST))
+    scripts = list(itertools.islice(_scripts_in(line, read_file, _DEEPEST), _MOST_SCRIPTS))
     texts = [text for _, text, _ in scripts if text is not None]
     launchers = filter(None, [command.launcher, *map(_launcher_in_line, texts)])
     passed_to = [(path, text) for path, text, gets_arguments in scripts if gets_arguments]
@@ -127,7 +126,7 @@ def _scripts_in(
     line: str, read_file: Callable[[str], str | None], depth: int
 ) -> Iterator[tuple[str, str | None, bool]]:
     """Each script's path, its commands if it can be read, and whether it gets the arguments."""
-    for call in itertools.islice(_SCRIPT_CALL.finditer(line), depth):
+    for call in _SCRIPT_CALL.finditer(line) if depth else ():
         path, gets_arguments = call["path"] or call["file"], _reads_arguments(call["rest"])
         if text := read_file(path):
             # A line that only prints the arguments does not pass them on.

@@ -426,7 +426,7 @@ def alone_all_three_generators_go_on():
 
 
 def pair_each_rank_gets_its_own_random_numbers_back():
-    check_random_numbers_go_on("../shared.pt")
+    check_random_numbers_go_on("../both.pt")
 
 
 # How much memory the checks take.
@@ -594,7 +594,7 @@ def job(number, *, locks=True, **variables):
         if not locks:  # As on a node that the others' locks do not reach.
             patch("fcntl.flock").start()
         run = ddp.Run(ddp._Place("python"), run.device, run.backend)
-        run._store, run.mean = torch.distributed.HashStore(), float  # Gloo does not survive fork.
+        run.mean = float  # Gloo does not survive fork.
         while True:
             try:
                 theirs.send((eval(theirs.recv()), None))
@@ -717,13 +717,13 @@ def pair_signals_during_a_save_only_ask_to_stop():
     thread.start()
     try:
         for step in range(10):
-            run.save("../shared.pt", {"step": step, "weights": torch.ones(2**20)})
+            run.save("../both.pt", {"step": step, "weights": torch.ones(2**20)})
     finally:
         done.set()
         thread.join()
     assert run.should_stop()
     run._signalled = False
-    assert run.load("../shared.pt")["step"] == 9
+    assert run.load("../both.pt")["step"] == 9
 
 
 def pair_all_fall_back_if_one_sees_damage():
