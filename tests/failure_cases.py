@@ -33,6 +33,14 @@ def fails(text, said="status 1"):
     return Case(FAILS, typed(text), said)
 
 
+def prints(text, said="No such file or directory"):
+    return Case(FAILS, typed(text), said)
+
+
+def shown(text):
+    return f"```output\n{text}\n```\n"
+
+
 def refused(text, said):
     return Case(REFUSED, typed(text), said)
 
@@ -61,19 +69,46 @@ SHELL = {
     "bash -c": fails("bash -c 'false; true'"),
     "script": Case(FAILS, saved("a.sh", "false\ntrue") + typed("bash a.sh"), "in `false`"),
     "sourced file": Case(FAILS, saved("b.sh", "false\ntrue") + typed(". ./b.sh"), "in `false`"),
-    "&& in a loop": refused("for i in 1; do false && true; echo $i; done", "line of its own"),
-    "&& before ;": refused("false && true; true", "line of its own"),
-    "&& in a substitution": refused("export D=$(false && true)", "line of its own"),
-    "&& in bash -c": refused("bash -c 'false && true; true'", "line of its own"),
-    "subshell before &&": refused("(false; true) && true", "line of its own"),
-    "function before &&": refused("h() { false; true; }\nh && true", "line of its own"),
-    "pipeline in the background": refused("false | sort &\nwait", "{ A | B; } &"),
+    "&& in a loop": fails("for i in 1; do false && true; echo $i; done", "in `false`"),
+    "&& before ;": fails("false a && true; true", "in `false a`"),
+    "&& in a substitution": fails("export D=$(false b && true)", "in `false b`"),
+    "&& in bash -c": fails("bash -c 'false c && true; true'", "in `false c`"),
+    "subshell before &&": fails("(false d; true) && true", "in `false d`"),
+    "function before &&": fails("h() { false e; true; }\nh && true", "in `false e`"),
+    "function before ||": fails("k() { false f; true; }\nk || true", "in `false f`"),
+    "eval": fails("eval 'false | true; true'"),
+    "a test alone": fails("test -d /no/such"),
+    "grep alone": fails("grep nothing /dev/null"),
+    "grep with no file": fails("grep -s x /no/such | wc -l", "status 2"),
+    "failure before grep": fails("false | grep x | wc -l"),
+    "failure after a test": fails("[ -d / ] && false"),
+    "subprocess": prints("python3 -c 'import os; os.system(\"cat /no/such\")'"),
+    "atexit": prints(
+        "python3 -c 'import atexit; atexit.register(lambda: 1 / 0)'", "Exception ignored"
+    ),
+    "caught exception": prints(
+        "python3 -c 'import sys; sys.excepthook(OSError, OSError(\"full\"), None)'", "OSError: full"
+    ),
+    "find -exec": prints("find /etc/passwd -exec cp {} /no/such/ \\;", "cp: cannot"),
+    "pipeline before ||": prints("cat /no/such | tac || true"),
+    "behind if": prints("if no_such_command; then :; fi", "command not found"),
+    "sh -c": prints("sh -c 'cat /no/such; true'"),
+    "sh script": Case(
+        FAILS,
+        saved("c.txt", "cat /no/such\ntrue", "text") + typed("sh c.txt"),
+        "does not show",
+    ),
+    "pipeline in the background": prints("cat /no/such | rev &\nwait"),
+    "error behind ...": Case(
+        FAILS, typed("sh -c 'cat /no/such; echo ok'") + shown("...\nok"), "does not show"
+    ),
+    "second error behind ...": Case(
+        FAILS,
+        typed("sh -c 'cat /no/one /no/two; true'")
+        + shown("cat: /no/one: No such file or directory\n..."),
+        "/no/two",
+    ),
     "background for ever": refused("false &", "Add `wait`"),
-    "sh -c": refused("sh -c 'false; true'", "Join them with &&"),
-    "eval": refused("eval 'false | true'", "Join them with &&"),
-    "--wrap": refused("sbatch --test-only --wrap='false; true'", "Join them with &&"),
-    "sh script": Case(REFUSED, saved("c.sh", "#!/bin/sh\nfalse") + typed("sh c.sh"), "only bash"),
-    "ERR trap": refused("trap '' ERR", "needs the ERR"),
     "Python only counted": Case(
         REFUSED,
         saved("a.py", "1 / 0", "python") + typed("wc -l a.py"),
@@ -83,10 +118,30 @@ SHELL = {
         REFUSED, saved("b.py", "1 / 0", "python") + typed("python3 -m py_compile b.py"), "no block"
     ),
     "if": passes("if grep -qs x /no/such; then echo found; fi"),
-    "||": passes("cat /no/such || echo none\nx=$(cat /no/such) || x=none"),
-    "tested pipeline": passes("if cat /no/such | grep -q x; then :; fi\nfalse | tac || :\n: | nl"),
-    "tested script": passes("bash -c 'false; exit 1' || echo failed"),
-    "tested background": passes("false &\nwait $! || echo failed"),
+    "||": passes("false 1 || echo none\nx=$(cat /no/such 2> /dev/null) || x=none"),
+    "error that is shown": Case(
+        PASSES, typed("cat /no/file || true") + shown("cat: /no/file: No such file ...")
+    ),
+    "test before &&": passes("[ -d old ] && rm -r old\n[ -d old ] && rm -r old"),
+    "questions before &&": passes("grep -q x /dev/null && echo x\ncommand -v nothing && echo y"),
+    "test ending a function": passes("tidy() { [[ -d old ]] && rm -r old; }\ntidy"),
+    "test in a substitution": passes("name=$([ -f name ] && cat name)"),
+    "arithmetic": passes("i=0\n((i++))\nfor n in 0; do let n++; done"),
+    "grep in a pipeline": passes("grep x /dev/null | wc -l\necho a | grep b | grep c | wc -l"),
+    "grep before a loop": passes("grep x /dev/null | while read -r x; do echo $x; done"),
+    "grep -c": passes("grep -c x /dev/null\nn=$(grep -c y /dev/null)"),
+    "diff": passes("diff /dev/null /etc/hostname"),
+    "&& in quotes": passes("echo 'a && b'; echo \"c && d\" '&&' e; sh -c 'true && true; true'"),
+    "&& in a script": Case(
+        PASSES,
+        saved("ok.sh", "cd / && pwd\n[ -d old ] && rm -r old\necho ok") + typed("bash ok.sh"),
+    ),
+    "tested function": passes("has() { test -d $1; }\nif has old; then :; fi\nhas new || :"),
+    "tested subshell": passes("echo first\necho second; (exit 3) || echo third"),
+    "a warning": passes("echo 'WARNING: x.txt: No such file or directory'; echo 'error: 0.25'"),
+    "tested pipeline": passes("if false | grep -q x; then :; fi\nfalse | tail || :\n: | nl"),
+    "tested script": passes("bash -c 'false 2; exit 1' || echo failed"),
+    "tested background": passes("false 3 &\nwait $! || echo failed"),
     "while": passes("while read -r line; do echo $line; done < /dev/null"),
     "head": passes("yes | head -n 1"),
     "killed background": passes("sleep 600 &\nkill $!\nwait"),
@@ -104,6 +159,8 @@ SCHEDULER = {
     "typo in a job": Case(FAILS, job("typo.sh", "pyhton train.py\necho finished"), "status 127"),
     "step of a job": Case(FAILS, job("step.sh", "srun false\necho finished"), "in `srun false`"),
     "inside a step": Case(FAILS, job("in.sh", "srun bash -c 'false; true'"), "in `false`"),
+    "&& in a job": Case(FAILS, job("and.sh", "false g && true\necho finished"), "in `false g`"),
+    "error in a log": Case(FAILS, job("log.sh", "sh -c 'cat /no/such; true'"), "does not show"),
     "child job": Case(FAILS, job("parent.sh", "sleep 2\nsbatch --time=5 --wrap=false")),
     "job script only shown": Case(
         REFUSED,
@@ -112,6 +169,6 @@ SCHEDULER = {
         + typed("cat bad.sh"),
         "no block submits the job script bad.sh",
     ),
-    "tested step": Case(PASSES, job("fine.sh", "srun false || echo failed\nsrun true &\nwait")),
+    "tested step": Case(PASSES, job("fine.sh", "srun false 4 || echo failed\nsrun true &\nwait")),
 }
 CASES = SHELL | SCHEDULER

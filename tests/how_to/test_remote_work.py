@@ -109,7 +109,7 @@ def test_starships_installer_is_a_labelled_stand_in_that_needs_its_folder(reader
     install = "curl -fsS https://starship.rs/install.sh | sh -s --"
     assert "does not appear to be a directory" in reader.lab.run(f"{install} -y -b absent").stderr
     assert "Unknown option: --bogus" in reader.lab.run(f"{install} --bogus").stderr
-    assert reader.lab.as_root("tail -n 1 /lab/run/stand-ins") == "- starship's installer\n"
+    assert reader.lab.as_root("tail -n 1 /lab/run/stand-ins").endswith(" starship's installer\n")
 
 
 @pytest.fixture(params=["bash", "zsh"])
@@ -197,4 +197,4 @@ def test_vs_codes_download_is_a_labelled_stand_in_that_refuses_other_options(rea
         assert reader.lab.run(f"./code {arguments}").status == 2
     waiting = reader.lab.run(f"timeout 2 ./code tunnel --name cluster {accept}")
     assert (waiting.status, "github.com/login/device" in waiting.stdout) == (124, True)
-    assert reader.lab.as_root("tail -n 1 /lab/run/stand-ins") == "- VS Code's command line\n"
+    assert reader.lab.as_root("tail -n 1 /lab/run/stand-ins").endswith(" VS Code's command line\n")

@@ -194,4 +194,4 @@ def test_pyxis_refuses(lab, options, error):
 def test_dssusrinfo_lists_the_projects_storage(lab):
     assert f"Container: {lab.profile.storage['dss'].path} " in lab.run("dssusrinfo all").stdout
     assert lab.run("dssusrinfo quota").status == 2
-    assert lab.as_root("tail -n 1 /lab/run/stand-ins") == "- dssusrinfo\n"
+    assert lab.as_root("tail -n 1 /lab/run/stand-ins") == "- - dssusrinfo\n"

@@ -31,7 +31,7 @@ def assert_is_a_labelled_stand_in(lab, command):
     result = lab.run(f"{command} --bogus")
     assert result.status == 2
     assert "takes no options: --bogus" in result.stderr
-    assert lab.as_root("tail -n 1 /lab/run/stand-ins").split()[1] == command
+    assert lab.as_root("tail -n 1 /lab/run/stand-ins").split()[-1] == command
 
 
 def test_savail_counts_the_free_gpus_of_the_started_nodes(lab_of):

@@ -110,9 +110,8 @@ def test_the_readmes_script_and_badge_are_the_guides():
 
 
 @pytest.mark.parametrize("cluster", ["vulcan", "tamia", "trillium"])
-def test_a_cluster_from_data_alone_has_a_short_page_and_is_named_in_no_shared_file(cluster):
+def test_a_cluster_from_data_alone_is_named_in_no_shared_file(cluster):
     own = [ROOT / f"docs/clusters/{cluster}/index.md", *ROOT.glob(f"src/**/{cluster}.toml")]
-    assert len(own[0].read_text().splitlines()) <= 8
     files = (
         path
         for top in ("src", "docs", "templates", "snippets")

@@ -110,7 +110,9 @@ def test_a_shared_badge_names_the_run_and_lapses_with_it(site):
     "body", [SCRIPT, command("salloc {{ request(cluster) }}")], ids=["script", "request"]
 )
 def test_a_cluster_that_shares_a_run_judges_its_own_requests(site, body):
-    write_page(site, body, ["fir", "narval"])
+    run = write_page(site, body, ["fir", "narval"])["narval"]
+    assert site.verify("--stale", "fir") == (0, "fir docs/how.md\nnarval docs/how.md\n")
+    Evidence(site.root).write(run, dict.fromkeys(run.blocks, Proof("ran")))
     status, printed = site.verify("fir")
     assert status == 0, printed
     assert '"shared"' in (site.root / "evidence/fir/how.json").read_text()

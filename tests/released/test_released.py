@@ -1,13 +1,12 @@
 """What the first release stored still opens whole. Never write these samples again.
 
-That release's own code wrote them, for an invented cluster; the how-to page's level and the live
-record's values are made up.
+That release's own code wrote them, for an invented cluster; the live record's values are made up.
 tests/ddp opens the checkpoint, and tests/browser the names that a browser keeps.
 """
 
 from pathlib import Path
 
-from hpcguide.evidence.proofs import Evidence
+from hpcguide.evidence.proofs import STALE, Evidence
 from hpcguide.evidence.records import read_record
 from hpcguide.jobs.check import check_script
 from hpcguide.pages.project import Project
@@ -27,14 +26,9 @@ def test_profile_1_has_complete_lists():
     assert error.rule == "unknown-partition"
 
 
-def test_evidence_1_is_still_current():
-    assert [proof.level for proof in Evidence(SITE).proofs(ROUTE).values()] == ["ran", "output"]
-
-
-def test_evidence_1_of_a_page_that_hashed_all_of_its_guide_is_still_current():
-    root = SITE.with_name("how-to")
-    (route,) = Project(root).routes("list.md")
-    assert Evidence(root).is_current(route)
+def test_evidence_1_opens_and_counts_as_stale():
+    assert set(Evidence(SITE).proofs(ROUTE).values()) == {STALE}
+    assert not Evidence(SITE).is_current(ROUTE)
 
 
 def test_live_record_1_still_gives_its_badge():

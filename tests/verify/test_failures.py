@@ -9,7 +9,7 @@ from failure_cases import CASES, FAILS, PASSES, REFUSED, SHELL, Case, job, saved
 from hpcguide.pages.expand import PageError
 from hpcguide.pages.failure import BlockFailure
 from hpcguide.verify.replay import Replay
-from hpcguide.verify.stage import LabStage
+from hpcguide.verify.stage import LabStage, LocalStage
 
 LOG_IN = """
 ```bash { on=laptop }
@@ -42,11 +42,14 @@ def route_of(site, cluster, page):
     return site.route(f"clusters/{cluster}/index.md")
 
 
-def follow(site, lab, page):
-    route = route_of(site, lab.profile.name, page)
-    with contextlib.closing(Replay(route, LabStage(site.root, lab))) as replay:
+def play(route, stage):
+    with contextlib.closing(Replay(route, stage)) as replay:
         replay.play(route.blocks[-1])
-        replay.finish()
+        return replay.finish()
+
+
+def follow(site, lab, page):
+    return play(route_of(site, lab.profile.name, page), LabStage(site.root, lab))
 
 
 def logged_in(lab, page):
@@ -55,22 +58,39 @@ def logged_in(lab, page):
 
 
 @pytest.mark.parametrize("name", [name for name in CASES if name not in RUN])
-def test_what_cannot_be_watched_is_refused_for_both_runners(site, name):
+def test_what_no_run_could_prove_is_refused_for_both_runners(site, name):
     with pytest.raises(PageError, match=rf"index\.md:\d+: .*{re.escape(CASES[name].said)}"):
         route_of(site, "killarney", CASES[name].page.replace("WHERE", "on=login live"))
 
 
-@pytest.mark.lab
-@pytest.mark.parametrize("name", RUN)
-def test_in_the_lab(site, lab_of, name):
-    lab, case = lab_of("killarney"), RUN[name]
-    on_laptop = name in SHELL
-    page = case.page.replace("WHERE", "on=laptop") if on_laptop else logged_in(lab, case.page)
+def verdict_on(case):
     if case.verdict == PASSES:
-        follow(site, lab, page)
-    else:
-        with pytest.raises(BlockFailure, match=re.escape(case.said or "ended FAILED")):
-            follow(site, lab, page)
+        return contextlib.nullcontext()
+    return pytest.raises(BlockFailure, match=re.escape(case.said or "ended FAILED"))
+
+
+@pytest.mark.parametrize("name", [name for name in RUN if name in SHELL])
+def test_in_a_temporary_folder(site, name):
+    page = RUN[name].page.replace("WHERE", "on=anywhere")
+    site.write("docs/page.md", "{% raw %}\n" + page + "{% endraw %}\n")
+    with verdict_on(RUN[name]):
+        play(site.route("page.md"), LocalStage(site.root))
+
+
+@pytest.mark.lab
+@pytest.mark.parametrize("name", [name for name in RUN if name not in SHELL])
+def test_in_the_lab(site, lab_of, name):
+    lab = lab_of("killarney")
+    with verdict_on(RUN[name]):
+        follow(site, lab, logged_in(lab, RUN[name].page))
+
+
+@pytest.mark.lab
+def test_a_stand_in_in_the_background_is_booked_to_the_block_that_started_it(site, lab_of):
+    lab = lab_of("killarney")
+    page = typed("{ until [ -e go ]; do sleep 0.1; done; sq; } &") + typed("touch go\nwait")
+    proofs = follow(site, lab, logged_in(lab, page))
+    assert [proof.stand_ins for proof in proofs.values()][-2:] == [("sq",), ()]
 
 
 @pytest.mark.lab

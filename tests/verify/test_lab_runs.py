@@ -5,7 +5,7 @@ import re
 
 import pytest
 
-pytestmark = pytest.mark.lab
+pytestmark = [pytest.mark.lab, pytest.mark.quick]
 
 GUIDE = """
 ```bash { on=laptop }

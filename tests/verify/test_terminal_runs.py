@@ -1,5 +1,8 @@
 """The runner on pages that need no cluster: a real bash in a temporary folder."""
 
+import re
+from pathlib import Path
+
 import pytest
 
 from hpcguide.evidence.proofs import Evidence, Proof
@@ -55,7 +58,12 @@ def test_state_and_values_carry_from_block_to_block(site):
     [
         (bash("true\nehco hello\ntrue"), 3, "status 127.*ehco: command not found"),
         (bash("true\nfalse | cat\ntrue"), 3, "status 1"),
-        (bash("if ehco; then :; fi"), 2, "does not exist"),
+        (bash("if ehco; then :; fi"), 2, "does not show: `bash: ehco: command not found`"),
+        (
+            bash("echo up; echo 'ERROR: no disk'; sleep 600", "running") + output("up\n..."),
+            1,
+            "ERROR",
+        ),
         (bash("true\necho 'open"), 3, "cannot parse"),
         (bash('echo "wow!x"'), 2, "history"),
         (bash("true\nsleep 600", "timeout=1"), 3, "still running after 1 s"),
@@ -133,3 +141,13 @@ def test_output_is_read_through_terminal_queries_and_a_drawn_screen(site):
         + output("first\nsecond")
     )
     assert replay(site, page) == ["ran", "output"] * 2
+
+
+def test_a_run_keeps_its_failures_with_their_transcripts_and_names_the_file_last(site):
+    site.write("docs/a.md", bash("echo $((6 * 7))") + bash("cat absent"))
+    site.write("docs/b.md", "```python { on=anywhere }\nimport os\n\nos.system('cat gone')\n```\n")
+    status, printed = site.verify()
+    kept = Path(printed.split()[-1]).read_text()
+    assert status == 1
+    assert re.search(r"(?s)docs/a.md:5: It failed.*transcript.*\$ echo .*\n42\n", kept)
+    assert "docs/b.md:1: this Python block printed an error" in kept

@@ -5,19 +5,14 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from hpcguide.clusters import Profile
-from hpcguide.clusters.facts import enforced_values
+from hpcguide.evidence.inputs import inputs_of
 from hpcguide.evidence.sealed import EvidenceError, read_sealed, write_sealed
-from hpcguide.lab.build import image_tag
-from hpcguide.lab.system import lab_files
-from hpcguide.lab.topology import Topology
 from hpcguide.pages.blocks import Block
-from hpcguide.pages.routes import Route, digest
+from hpcguide.pages.routes import Route
 
 LEVELS = ("stale", "parsed", "accepted", "stand-in", "ran", "output", "shared")
 # The records of live runs. No cluster's name starts like this.
 LIVE_FOLDER = "evidence/_live"
-_LAB_VERSIONS: dict[str, str] = {}
 
 
 @dataclass(frozen=True)
@@ -93,8 +88,7 @@ class Evidence:
 
     def write(self, route: Route, found: Mapping[Block, Proof]) -> None:
         blocks = {key: _entry(found[block]) for block, key in route.keys.items()}
-        lab = {"lab": lab_version(route.profile)} if route.profile else {}
-        write_sealed(self.path(route), **lab, blocks=blocks)
+        write_sealed(self.path(route), inputs=inputs_of(route, self._root), blocks=blocks)
 
     def orphans(self, routes: Iterable[Route]) -> list[Path]:
         """Files that belong to none of these routes."""
@@ -106,20 +100,15 @@ class Evidence:
         return self.path(route).relative_to(self._root)
 
     def _entries(self, route: Route) -> dict[str, Any]:
-        """Empty if the lab has changed since. The first release did not store the lab's hash."""
+        """Empty if the lab, the runner or a command that the page calls has changed since."""
         advice = f"Delete it, then run `./nox -s slurm -- docs/{route.page.name}`."
         stored = read_sealed(self._root, self.path(route), advice)
-        if route.profile and "lab" in stored and stored["lab"] != lab_version(route.profile):
-            return {}
-        return dict(stored.get("blocks", {}))
+        is_current = stored.get("inputs") == inputs_of(route, self._root)
+        return dict(stored["blocks"]) if is_current else {}
 
 
 def _proofs(route: Route, entries: Mapping[str, Any]) -> dict[Block, Proof]:
     found = {block: entries.get(key) for block, key in route.keys.items()}
-    if route.guide and not all(found.values()):
-        # The first release hashed all of the guide into the keys of a how-to page.
-        for block, key in route.keys_after(route.guide.blocks).items():
-            found[block] = found[block] or entries.get(key)
     return {
         block: Proof(entry["level"], tuple(entry.get("stand_ins", ()))) if entry else STALE
         for block, entry in found.items()
@@ -128,11 +117,3 @@ def _proofs(route: Route, entries: Mapping[str, Any]) -> dict[Block, Proof]:
 
 def _entry(proof: Proof) -> dict[str, Any]:
     return {"level": proof.level} | ({"stand_ins": proof.stand_ins} if proof.stand_ins else {})
-
-
-def lab_version(profile: Profile) -> str:
-    """A hash of the image's recipe, and of the lab's configuration and stand-ins for a cluster."""
-    key = digest(enforced_values(profile))
-    if key not in _LAB_VERSIONS:
-        _LAB_VERSIONS[key] = digest([image_tag(), lab_files(Topology.of(profile))])
-    return _LAB_VERSIONS[key]

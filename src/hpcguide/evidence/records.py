@@ -13,7 +13,8 @@ from hpcguide.jobs.check.spelling import counted
 from hpcguide.jobs.render import template_names
 from hpcguide.pages.blocks import Block
 from hpcguide.pages.functions import job
-from hpcguide.pages.routes import Route, digest
+from hpcguide.pages.hashing import digest
+from hpcguide.pages.routes import Route
 
 _NO_CLUSTER = "_machine"
 _PACKAGE = Path(__file__).resolve().parents[1]
@@ -44,7 +45,7 @@ class LiveRecord:
     hardware: Hardware
     nodes: int
     gpus_per_node: int
-    # Under the hash that the lab's evidence gives each block, so both lapse together.
+    # Under the hash that the lab's evidence gives each block, so an edit ends both badges.
     blocks: Mapping[str, Level]
     # How many of the guide's live commands failed, or were not run.
     unproven_blocks: int

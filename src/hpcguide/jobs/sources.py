@@ -24,7 +24,7 @@ def template(name: str) -> jinja2.Template:
 
 
 def program(name: str) -> str:
-    return (_PACKAGE / name if name == DDP else _folder() / name).read_text(encoding="utf-8")
+    return (_PACKAGE / name if name == DDP else folder() / name).read_text(encoding="utf-8")
 
 
 def packages(example: Example, torch: Sequence[str], *, for_uv: bool) -> dict[str, str]:
@@ -43,14 +43,14 @@ def as_comment(text: str) -> str:
     return textwrap.fill(text, 100, initial_indent="# ", subsequent_indent="# ")
 
 
-def _folder() -> Path:
+def folder() -> Path:
     return _FOLDERS[0] if _FOLDERS[0].is_dir() else _FOLDERS[1]
 
 
 @functools.cache
 def _environment() -> jinja2.Environment:
     environment = jinja2.Environment(
-        loader=jinja2.FileSystemLoader(_folder()),
+        loader=jinja2.FileSystemLoader(folder()),
         comment_start_string="<#",
         comment_end_string="#>",
         trim_blocks=True,

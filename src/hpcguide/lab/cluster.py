@@ -107,7 +107,7 @@ class Lab:
 
     def log_of(self, jobs: Sequence[Job]) -> str:
         paths = [path for job in jobs for path in job.log_paths]
-        return self.as_root(f"cat -- {shlex.join(paths)} 2>&1 || true") if paths else ""
+        return self.as_root(f"cat -- {shlex.join(paths)} 2> /dev/null || true") if paths else ""
 
     def as_root(self, script: str, *, input: bytes = b"", timeout: float = 60) -> str:
         """Run bash on the controller, which sees every file system, and insist on success."""

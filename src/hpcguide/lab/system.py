@@ -39,13 +39,8 @@ def lab_files(topology: Topology) -> dict[str, str]:
         sites=_download_sites(),
         proxy_port=urlsplit(topology.proxy).port,
     )
-    guest = {
-        path.relative_to(GUEST).as_posix(): path.read_text(encoding="utf-8")
-        for path in sorted(GUEST.rglob("*"))
-        if path.is_file() and "__pycache__" not in path.parts
-    }
     scheduler = slurm_files(topology) | pbs_files(profile)
-    return guest | system | _module_files(profile) | scheduler
+    return _guest_files(profile) | system | _module_files(profile) | scheduler
 
 
 def name_files(topology: Topology, addresses: Addresses) -> dict[str, str]:
@@ -85,6 +80,21 @@ def archive(files: Files) -> bytes:
             entry.size, entry.mode = len(data), 0o755 if data.startswith(b"#!") else 0o644
             tar.addfile(entry, io.BytesIO(data))
     return buffer.getvalue()
+
+
+def _guest_files(profile: Profile) -> dict[str, str]:
+    """Only the stand-ins that this cluster has, so that a change to another leaves its evidence."""
+    stand_ins = {"nvidia-smi", *profile.software.commands}
+    stand_ins.update(profile.slurm.plugins if profile.slurm else (), [profile.scheduler])
+    stand_ins.update([profile.containers.runtime] if profile.containers else ())
+    files = {}
+    for path in sorted(GUEST.rglob("*")):
+        name = path.relative_to(GUEST)
+        folder = name.parts[0]
+        owner = {"stand-ins": name.name, "containers": "enroot", "pbs": "pbs"}.get(folder)
+        if path.is_file() and "__pycache__" not in name.parts and owner in (None, *stand_ins):
+            files[name.as_posix()] = path.read_text(encoding="utf-8")
+    return files
 
 
 def _download_sites() -> list[str]:

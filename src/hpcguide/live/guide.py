@@ -105,11 +105,12 @@ class Guide:
         if block.on == "compute" and self._scripts.obstacle:
             raise NotRun(self._scripts.obstacle)
         text, expected = self._workspace.personalised(self._text(block)), self._forget(block)
+        shown = self._workspace.personalised(expected.source) if expected else ""
         shell = self._shell(block)
         try:
-            printed = shell.run(text, _PATIENCE * block.timeout, fails=block.fails)
+            printed = shell.run(text, _PATIENCE * block.timeout, fails=block.fails, shown=shown)
             if expected:
-                self._values |= _compare(self._workspace.personalised(expected.source), printed)
+                self._values |= _compare(shown, printed)
         except Failed as failure:
             raise Failed(f"{_place(block)}: {failure}", failure.output) from None
         self.passed(block, only_judged="judged" in shell.kinds_noted and not block.fails)

@@ -16,6 +16,7 @@ from hpcguide.live.shell import Surroundings, run_once
 from hpcguide.live.steps import Failed, NotRun
 from hpcguide.live.workspace import Workspace
 from hpcguide.pages.notes import hidden_failure
+from hpcguide.pages.printed_errors import unshown_error
 
 _JUDGE_SECONDS = 120
 _NO_JUDGE = "a job here has no --test-only"
@@ -134,7 +135,7 @@ class Scripts:
         job, state = run_as_job(filename, transcript.watched(shell))
         log = shell.cwd / self.scheduler.log_name(needs, job)
         output = log.read_text(encoding="utf-8", errors="replace") if log.exists() else ""
-        hidden = hidden_failure(transcript.notes.take(), transcript.pipelines)
+        hidden = hidden_failure(transcript.notes.take(), transcript.uses) or unshown_error(output)
         if state != "COMPLETED" or hidden:
             raise Failed(f"job {job} {hidden or f'ended {state}'}", output)
         return Execution(job, output, f"executed as job {job}", was_queued=True)

@@ -11,8 +11,10 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from hpcguide.live.steps import Failed, NotRun
-from hpcguide.pages.notes import WATCHER, NoteReader, fault_of, hidden_failure
+from hpcguide.pages.notes import WATCHER, NoteReader, fault_of
+from hpcguide.pages.printed_errors import unshown_error
 from hpcguide.pages.statements import statements_of
+from hpcguide.pages.tested import Use
 
 _DRIVER = Path(__file__).with_name("shell.sh")
 # torchrun gives its workers 30 seconds to obey a TERM.
@@ -34,9 +36,9 @@ class Surroundings:
 class Transcript:
     """The files in which a run's shells leave their output, and watch.sh its notes."""
 
-    def __init__(self, folder: Path, pipelines: Mapping[str, bool]) -> None:
+    def __init__(self, folder: Path, uses: Mapping[str, Use]) -> None:
         self.path, self._notes = folder / "transcript.log", folder / "notes.log"
-        self.pipelines = pipelines
+        self.uses = uses
         self.notes = NoteReader(
             lambda: self._notes.read_text("utf-8", "replace") if self._notes.exists() else ""
         )
@@ -57,8 +59,11 @@ class Shell:
         self._transcript = transcript
         self._process: subprocess.Popen[bytes] | None = None
 
-    def run(self, script: str, timeout: float, *, fails: bool = False) -> str:
-        """What the script printed. Raises Failed at the first statement that goes wrong."""
+    def run(self, script: str, timeout: float, *, fails: bool = False, shown: str = "") -> str:
+        """What the script printed. Raises Failed at the first statement that goes wrong.
+
+        `shown` is the output on the page, whose errors are expected.
+        """
         statements, printed = statements_of(script, last_is_special=fails), ""
         deadline = time.monotonic() + timeout
         self.kinds_noted.clear()
@@ -83,9 +88,9 @@ class Shell:
                 late = time.monotonic() >= deadline
                 ending = f"was still running after {timeout:.0f} s" if late else "ended the shell"
                 raise Failed(f"{name} {ending}", printed)
-            hidden = hidden_failure(notes, self._transcript.pipelines)
             must_fail = fails and statement is statements[-1]
-            if fault := fault_of(status, hidden, output, must_fail=must_fail):
+            fault = fault_of(status, notes, self._transcript.uses, must_fail=must_fail)
+            if fault := fault or (None if must_fail else unshown_error(output, [shown])):
                 raise Failed(f"{name} {fault}", printed)
         return printed
 

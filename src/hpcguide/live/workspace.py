@@ -35,7 +35,7 @@ class Workspace:
         assert profile
         self._profile, self._account, self._env = profile, account, env
         self.root = _parent(profile, account, parent, env) / f"hpcguide-live-{profile.name}"
-        self.transcript = Transcript(self.root, guide.pipelines)
+        self.transcript = Transcript(self.root, guide.uses)
         self.home = self.root / "home"
         self._local_scratch: dict[str, str] = {}
 

@@ -50,6 +50,13 @@ def match_output(expected: str, printed: str) -> dict[str, str] | None:
     return reached.get(len(lines))
 
 
+def shows_line(expected: str, line: str) -> bool:
+    """Whether a line of `expected` that has some text of its own matches this one."""
+    tidy = " ".join(line.split())
+    lines = (each for each in _tidy(expected) if _PIECE.sub("", each).strip())
+    return any(_line_pattern(each).fullmatch(tidy) for each in lines)
+
+
 def _tidy(text: str) -> list[str]:
     return [" ".join(line.split()) for line in text.split("\n") if line.strip()]
 

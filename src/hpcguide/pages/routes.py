@@ -1,20 +1,17 @@
 """A page, and the route that one cluster's reader takes through it."""
 
 import functools
-import hashlib
-import json
-import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from typing import Any
 
 from hpcguide.clusters import Profile
 from hpcguide.clusters.facts import enforced_values
 from hpcguide.pages.blocks import Block
 from hpcguide.pages.expand import Line
+from hpcguide.pages.hashing import digest, python_digest
 from hpcguide.pages.offers import PICKER_PAGE, Offer, offers
-from hpcguide.pages.programs import name_of, program_kind
-from hpcguide.pages.unwatchable import Scan, functions_in, scan
+from hpcguide.pages.programs import names_file, program_kind
+from hpcguide.pages.tested import Use, uses_in
 
 LOCAL = "local"
 
@@ -64,36 +61,37 @@ class Route:
     @functools.cached_property
     def keys(self) -> dict[Block, str]:
         """A hash for each block: of its text, the profile, and the blocks that it depends on."""
-        return self.keys_after(self._needed_from(self.guide) if self.guide else [])
-
-    def keys_after(self, earlier: Iterable[Block]) -> dict[Block, str]:
         key, keys = digest(enforced_values(self.profile)), {}
-        for block in (*earlier, *self.blocks):
+        for block in self.depends_on:
+            is_python = program_kind(block) == "Python file"
+            source = python_digest(block.text) if is_python else block.source
+            key = digest([key, block.language, block.declared, source])
+        for block in self.blocks:
             key = keys[block] = digest([key, block.language, block.declared, block.source])
-        return {block: keys[block] for block in self.blocks}
+        return keys
 
-    def _needed_from(self, guide: "Route") -> list[Block]:
-        """All but the Python files that this page does not name, even through another file."""
-        words = {word for block in self.blocks for word in re.findall(r"[\w-]+", block.source)}
-        unnamed = list(guide.files)
-        while named := [file for file in unnamed if name_of(file).partition(".")[0] in words]:
+    @functools.cached_property
+    def depends_on(self) -> list[Block]:
+        """The guide's blocks, less the Python files that this page names not even indirectly."""
+        if not self.guide:
+            return []
+        texts = [block.text for block in self.blocks if block.kind != "output"]
+        unnamed = list(self.guide.files)
+        while named := [file for file in unnamed if any(names_file(t, file) for t in texts)]:
             unnamed = [file for file in unnamed if file not in named]
-            words.update(*(re.findall(r"[\w-]+", file.source) for file in named))
-        return [b for b in guide.blocks if b not in unnamed or program_kind(b) != "Python file"]
+            texts = [file.text for file in named]
+        python = [file for file in unnamed if program_kind(file) == "Python file"]
+        return [block for block in self.guide.blocks if block not in python]
 
     @functools.cached_property
-    def scans(self) -> dict[Block, Scan]:
+    def shell_blocks(self) -> list[Block]:
         """The blocks that bash runs, the guide's scripts among them."""
-        shell = [file for file in self.files if program_kind(file) in ("script", "job script")]
-        shell += [block for block in self.blocks if block.kind == "command"]
-        functions = functions_in("".join(block.text for block in shell))
-        return {b: scan(b.text, functions, typed=b.kind == "command") for b in shell}
+        scripts = [file for file in self.files if program_kind(file) in ("script", "job script")]
+        return scripts + [block for block in self.blocks if block.kind == "command"]
 
     @functools.cached_property
-    def pipelines(self) -> dict[str, bool]:
-        """Whether the page tests each, by its last command. If two end alike, both must be."""
-        found = [each for scanned in self.scans.values() for each in scanned.pipelines]
-        return dict(sorted(found, reverse=True))
+    def uses(self) -> dict[str, Use]:
+        return uses_in(block.text for block in self.shell_blocks)
 
     def output_of(self, block: Block) -> Block | None:
         following = self.blocks[self.blocks.index(block) + 1 :][:1]
@@ -123,7 +121,3 @@ class PickerRoute(Route):
     def _block(self, offer: Offer) -> Block:
         job, origin = offer.job, f"docs/{PICKER_PAGE} ({offer.name})"
         return Block("bash", job.script, origin, (), (0, 0), self.cluster, "login", job.filename)
-
-
-def digest(value: Any) -> str:
-    return hashlib.sha256(json.dumps(value, sort_keys=True).encode()).hexdigest()[:20]

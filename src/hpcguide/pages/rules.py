@@ -20,8 +20,8 @@ def check_route(route: Route) -> None:
             raise PageError(f"{block.origin}: {fault}")
         if block.kind == "output":
             captured.update(filter(None, names_in(block.source)))
-        elif block in route.scans:
-            _check_watchable(route, block)
+        elif block in route.shell_blocks and "&" in block.source:
+            _check_background_is_awaited(route, block)
     if any(block.kind == "file" for block in route.blocks):
         _check_programs_are_used(route)
 
@@ -42,23 +42,18 @@ def _fault(route: Route, before: Block | None, block: Block, captured: set[str])
     return None
 
 
-def _check_watchable(route: Route, block: Block) -> None:
-    faults = list(route.scans[block].faults)
-    for line in route.scans[block].background_lines:
-        rest = block.text.split("\n")[line:]
-        if not block.path:
-            later = route.blocks[route.blocks.index(block) + 1 :]
-            rest += [each.text for each in later if each.kind == "command"]
+def _check_background_is_awaited(route: Route, block: Block) -> None:
+    later = [] if block.path else route.blocks[route.blocks.index(block) + 1 :]
+    for line in (command.line - 1 for command in skim(block.text).commands if command.background):
+        rest = block.text.split("\n")[line:] + [b.text for b in later if b.kind == "command"]
         if not WAITS.search("\n".join(rest)):
-            faults.append((line, "nothing sees how this background command ends. Add `wait`"))
-    if faults:
-        line, advice = faults[0]
-        raise PageError(f"{block.line_origins[min(line, len(block.line_origins) - 1)]}: {advice}.")
+            advice = "nothing sees how this background command ends. Add `wait`, or `kill`."
+            raise PageError(f"{block.line_origins[line]}: {advice}")
 
 
 def _check_programs_are_used(route: Route) -> None:
     """Catch the plain cases now. The lab's runner goes on to see that each really ran."""
-    commands = (" ".join(each.words) for block in route.scans for each in skim(block.text).commands)
+    commands = (" ".join(c.words) for b in route.shell_blocks for c in skim(b.text).commands)
     uses = [command for command in commands if not _ONLY_READS.match(command)]
     uses += re.findall(r"(?m)^\s*(?:from|import) .*", "".join(file.text for file in route.files))
     words = set(re.findall(r"[\w-]+", " ".join(uses)))

@@ -8,9 +8,10 @@ from hpcguide.clusters import Profile
 from hpcguide.clusters.facts import enforced_values
 from hpcguide.pages.blocks import Block
 from hpcguide.pages.functions import request
+from hpcguide.pages.hashing import digest
 from hpcguide.pages.matching import MARK
 from hpcguide.pages.programs import name_of, program_kind
-from hpcguide.pages.routes import Route, digest
+from hpcguide.pages.routes import Route
 
 _REQUEST = re.compile(r"^(?:#SBATCH|salloc|srun)((?: +--[\w-]+=[\w.,:%/-]+)+)", re.MULTILINE)
 # What a request says of the site, and not of the job: each cluster's own scheduler judges that.

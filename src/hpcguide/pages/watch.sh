@@ -1,7 +1,7 @@
 # shellcheck shell=bash
 # What counts as a failure, in the lab and in a live run. Every bash that a page starts sources
 # this file, scripts through BASH_ENV. It changes no exit status, and appends to $HPCGUIDE_NOTES
-# the lines that notes.py reads. What these traps cannot see, unwatchable.py refuses.
+# the lines that notes.py reads. What these traps cannot see, printed_errors.py looks for.
 
 # Lmod sets BASH_ENV too, to define `module` in scripts. So keep its file, and source it below.
 __watch_scripts() {
@@ -30,14 +30,17 @@ __on_error() { if __is_the_pages; then __note_status "$1" "$__command"; fi; }
 
 # Takes the last pipeline's statuses, then $_, which bash sets to a call's last argument.
 __before_command() {
-    # The ERR trap sees only a pipeline's last part, unless the script has set pipefail.
-    local kind=piped
-    [[ ${*:1:$#-1} != "$__statuses" ]] || kind=piped-again
-    __statuses=${*:1:$#-1}
-    while [[ $# -gt 2 && -n $__was_the_pages && ! -o pipefail ]]; do
-        __note_status "$1" "$__command" "$kind"
-        shift
-    done
+    # The ERR trap is off before && and in what a tested command calls, and sees only the last part
+    # of a pipeline. Bash keeps the statuses until a pipeline ends, so equal ones may be old.
+    local IFS=, kind=ended
+    local statuses="${*:1:$#-1}"
+    [[ $statuses != "$__statuses" ]] || kind=ended-again
+    __statuses=$statuses
+    if [[ -n $__was_the_pages && $statuses == *[1-9]* ]]; then
+        [[ ! -o pipefail ]] || statuses=${statuses##*,}
+        IFS=$'\t'
+        __note "$kind" "$statuses" "${__recent[*]:0:$#-1}"
+    fi
     if [[ $__pid != "$BASHPID" ]]; then
         __pid=$BASHPID __background=() __newest=${!:-}
         trap '{ __at_exit "$?"; } 2> /dev/null' EXIT
@@ -50,6 +53,7 @@ __before_command() {
     __was_the_pages=yes
     # In the traps after a call, bash still names the last command inside it.
     [[ $BASH_COMMAND == "${__foreign:-}" ]] || __command=$BASH_COMMAND
+    __recent=("${__command//$'\t'/ }" "${__recent[@]:0:8}")
     case $__command in
         "cat >"*) ;; # It writes a file, whose text is part of the command and may name a program.
         *.py* | *" -m "*) __note python 0 "$__command" ;;
@@ -91,7 +95,7 @@ __watcher=${BASH_SOURCE[0]} __job=${SLURM_ARRAY_JOB_ID:-${SLURM_JOB_ID:-0}}
 [[ ${PBS_ENVIRONMENT:-} != PBS_BATCH ]] || __job=${PBS_JOBID%%[!0-9]*}
 # In a shell that has joined a batch job, the commands are the typed block's and not that job's.
 [[ -z ${SLURM_PTY_PORT:-} || ! -t 0 ]] || __job=0
-__pid='' __statuses='' __command='' __was_the_pages='' __files='' __background=()
+__pid='' __statuses='' __command='' __was_the_pages='' __files='' __background=() __recent=('')
 # shellcheck source=/dev/null
 [[ $- == *i* || ! -r ${__EARLIER_BASH_ENV:-} ]] || . "$__EARLIER_BASH_ENV"
 # An interactive shell does this at its prompt, once the login profile has set Lmod's file.

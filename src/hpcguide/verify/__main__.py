@@ -23,6 +23,7 @@ from hpcguide.pages.routes import LOCAL, Route
 @click.command()
 @click.argument("targets", metavar="[CLUSTER or PAGE]...", nargs=-1)
 @click.option("--changed", is_flag=True, help="Run only the pages whose evidence is stale.")
+@click.option("--stale", "only_stale", is_flag=True, help="List those runs; run nothing.")
 @click.option("--write", "mode", flag_value="write", help="Write evidence/. The default.")
 @click.option("--check", "mode", flag_value="check", help="Compare with it. The default in CI.")
 @click.option("--draft", "mode", flag_value="draft", help="Reuse any kept home, and write nothing.")
@@ -30,14 +31,15 @@ from hpcguide.pages.routes import LOCAL, Route
 @click.option(
     "--at-once",
     type=click.IntRange(min=1),
-    default=min((os.cpu_count() or 1) + 1, 4),
+    default=min((os.cpu_count() or 1) + 2, 6),
     metavar="N",
-    help="Run N clusters side by side. The default is one more than the CPUs, up to 4.",
+    help="Run N clusters side by side. The default is two more than the CPUs, up to 6.",
 )
 @click.option("--list", "only_list", is_flag=True, help="Print the clusters as JSON; run nothing.")
 def main(
     targets: tuple[str, ...],
     changed: bool,
+    only_stale: bool,
     mode: str | None,
     slowest: int,
     at_once: int,
@@ -49,22 +51,32 @@ def main(
         project = Project(Path.cwd())
         evidence = Evidence(project.root)
         routes = _routes(project, targets)
-        for path in evidence.orphans(routes) if not targets and mode != "draft" else ():
+        tidies = not (targets or only_stale or only_list or mode == "draft")
+        for path in evidence.orphans(routes) if tidies else ():
             if mode == "check":
                 raise EvidenceError(f"{path} belongs to no page. Delete it.")
             path.unlink()
         # This reads all the stored evidence, so an edit by hand is found before anything runs.
-        stale = [route for route in routes if not evidence.is_current(route)]
+        stale = _due(routes, evidence, with_shared=mode != "draft")
     except HpcguideError as error:
         click.echo(error, err=True)
         sys.exit(error.exit_status)
     if only_list:
         click.echo(json.dumps(list(dict.fromkeys(route.cluster for route in routes))))
+    elif only_stale:
+        click.echo("".join(f"{each.cluster} docs/{each.page.name}\n" for each in stale), nl=False)
     elif changed and not stale:
         click.echo("No block has changed since it last ran.", err=True)
     else:
         options = [f"--evidence={mode}", *([f"--durations={slowest}"] if slowest else [])]
-        sys.exit(_pytest(project, stale if changed else routes, options, at_once))
+        chosen = stale if changed else list(dict.fromkeys([*routes, *stale]))
+        sys.exit(_pytest(project, chosen, options, at_once))
+
+
+def _due(routes: Sequence[Route], evidence: Evidence, *, with_shared: bool) -> list[Route]:
+    """A page that shares another cluster's run has no badges until that run is current too."""
+    shared = (route.shares_with for route in routes if route.shares_with and with_shared)
+    return [route for route in dict.fromkeys([*routes, *shared]) if not evidence.is_current(route)]
 
 
 def _routes(project: Project, targets: Sequence[str]) -> list[Route]:

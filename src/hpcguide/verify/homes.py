@@ -1,8 +1,11 @@
 """The files that a guide left, kept between runs so that a how-to page can start from them."""
 
-from hpcguide.evidence.proofs import lab_version
+from pathlib import Path
+
+from hpcguide.evidence.inputs import inputs_of
 from hpcguide.lab import Lab
 from hpcguide.lab.engine import exclusive
+from hpcguide.pages.hashing import digest
 from hpcguide.pages.routes import Route
 
 _SHELF = "/cache/homes"
@@ -11,8 +14,8 @@ _COPY = "rsync --archive --hard-links --delete --relative --no-specials --quiet"
 _COPY_SECONDS = 600
 
 
-def save_homes(lab: Lab, guide: Route) -> None:
-    folder, shelf = _folder(guide), f"{_SHELF}/{guide.cluster}"
+def save_homes(lab: Lab, guide: Route, root: Path) -> None:
+    folder, shelf = _folder(guide, root), f"{_SHELF}/{guide.cluster}"
     roots = " ".join(_roots(lab))
     lab.as_root(f"/lab/bin/link-packages {roots}", timeout=_COPY_SECONDS)
     with exclusive(f"homes-{guide.cluster}"):
@@ -24,9 +27,9 @@ def save_homes(lab: Lab, guide: Route) -> None:
         )
 
 
-def restore_homes(lab: Lab, guide: Route, *, any_version: bool) -> bool:
+def restore_homes(lab: Lab, guide: Route, root: Path, *, any_version: bool) -> bool:
     """Put the files back as this very text of the guide left them. False if none were kept."""
-    wanted = f"{_SHELF}/{guide.cluster}/*" if any_version else _folder(guide)
+    wanted = f"{_SHELF}/{guide.cluster}/*" if any_version else _folder(guide, root)
     with exclusive(f"homes-{guide.cluster}"):
         kept = lab.as_root(f"ls -t {wanted}/complete 2> /dev/null | head -n 1").strip()
         if not kept:
@@ -37,9 +40,9 @@ def restore_homes(lab: Lab, guide: Route, *, any_version: bool) -> bool:
     return True
 
 
-def _folder(guide: Route) -> str:
-    assert guide.profile
-    return f"{_SHELF}/{guide.cluster}/{guide.keys[guide.blocks[-1]]}-{lab_version(guide.profile)}"
+def _folder(guide: Route, root: Path) -> str:
+    version = digest([guide.keys[guide.blocks[-1]], inputs_of(guide, root)])
+    return f"{_SHELF}/{guide.cluster}/{version}"
 
 
 def _roots(lab: Lab) -> list[str]:

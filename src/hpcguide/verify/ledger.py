@@ -10,6 +10,7 @@ from hpcguide.lab.queue import pause_before_asking
 from hpcguide.pages.blocks import Block
 from hpcguide.pages.failure import BlockFailure
 from hpcguide.pages.notes import Note, hidden_failure
+from hpcguide.pages.printed_errors import unshown_error_of_job
 from hpcguide.pages.programs import is_submitted, name_of, program_kind, python_files_run
 from hpcguide.pages.routes import Route
 from hpcguide.verify.stage import Stage
@@ -18,8 +19,8 @@ from hpcguide.verify.stage import Stage
 class Ledger:
     """A batch job runs beside later blocks, so what it does is booked to its submitter."""
 
-    def __init__(self, route: Route, stage: Stage) -> None:
-        self._route, self._stage = route, stage
+    def __init__(self, route: Route, stage: Stage, transcript: list[str]) -> None:
+        self._route, self._stage, self._transcript = route, stage, transcript
         self._submitter: dict[int, Block] = {}
         self._batch_jobs: set[int] = set()
         self._awaited: set[int] = set()
@@ -29,26 +30,33 @@ class Ledger:
         self._checksums: defaultdict[Block, set[str]] = defaultdict(set)
         self._notes: list[Note] = []
         self._judged = 0
+        self._typed_at: dict[str, Block] = {}
+        self._ended: set[int] = set()
+        # The logs of the jobs that the page says will fail or be stopped.
+        self.logs_of_failures: list[str] = []
 
     def saved(self, block: Block, handle: int, checksum: str) -> None:
         self._files[handle] = [*self._files.get(handle, []), block] if block.append else [block]
         for part in self._files[handle]:
             self._checksums[part].add(checksum)
 
-    def typed_failure(self, block: Block) -> str | None:
-        """A failure that nothing tested, since the last call and outside the batch jobs."""
+    def typing(self, block: Block, prompt_id: str) -> None:
+        self._typed_at[prompt_id] = block
+
+    def take_typed_notes(self, block: Block) -> list[Note]:
+        """What watch.sh has noted since the last call, outside the batch jobs."""
         self._notes += self._stage.notes.take()
         new, self._judged = self._notes[self._judged :], len(self._notes)
         if any(note.job and note.job not in self._submitter for note in new):
             self._jobs(block)
-        typed = [note for note in new if note.job not in self._batch_jobs]
-        return hidden_failure(typed, self._route.pipelines)
+        return [note for note in new if note.job not in self._batch_jobs]
 
     def book(self, block: Block | None) -> None:
         """Book all that happened since the last call; what no job explains goes to `block`."""
         self._jobs(block)
-        for job_id, name in self._stage.take_stand_in_calls():
-            caller = self._submitter[job_id] if job_id in self._batch_jobs else block
+        for job_id, prompt_id, name in self._stage.take_stand_in_calls():
+            typed = self._typed_at.get(prompt_id, block)
+            caller = self._submitter[job_id] if job_id in self._batch_jobs else typed
             if caller:
                 self._stand_ins[caller].add(name)
         # A read does not say who made it. Jobs count as running until the page has waited for
@@ -76,9 +84,12 @@ class Ledger:
             # A job that the page ends early passes the signal on to its commands.
             notes = [n for n in self._notes if n.job == job.id]
             notes = [n for n in notes if block.ends == "COMPLETED" or not n.is_a_signals_doing]
-            failure = hidden_failure(notes, self._route.pipelines)
+            failure = hidden_failure(notes, self._route.uses)
             if failure and block.ends != "FAILED":
                 raise self._failure(job, f"job {job.id} ended {job.state}, but it {failure}.")
+            if job.started and job.task_id not in self._ended:
+                self._ended.add(job.task_id)
+                self._check_log(job, block)
 
     def describe_jobs(self) -> str:
         """The latest jobs, for the report of a failed block."""
@@ -98,6 +109,15 @@ class Ledger:
         if (kind := program_kind(block)) and not self._was_run(block):
             raise BlockFailure(block.origin, f"the {kind} {block.path} was read, but never run.")
         return Proof.of_run(name for reader in readers for name in self._stand_ins[reader])
+
+    def _check_log(self, job: Job, block: Block) -> None:
+        log = self._stage.log_of([job])
+        self._transcript.append(f"[the log of job {job.task_id}, {job.state}]\n{log}")
+        shown = [each.source for each in self._route.blocks if each.kind == "output"]
+        if error := unshown_error_of_job(log, job.state, shown):
+            raise self._failure(job, f"job {job.id} ended {job.state}, but it {error}.")
+        if job.state != "COMPLETED":
+            self.logs_of_failures.append(log)
 
     def _was_run(self, file: Block) -> bool:
         if program_kind(file) == "Python file":

@@ -5,7 +5,9 @@
 __hpcguide_mark() {
     local status=$? mark
     __watch_scripts
-    printf -v mark '\e]7777;%s;%s;%s;%s;%s\a' "$status" "$HOSTNAME" "$$" \
+    # All that the next statement starts inherits this, also what it leaves in the background.
+    export HPCGUIDE_PROMPT=$RANDOM$RANDOM$RANDOM
+    printf -v mark '\e]7777;%s;%s;%s;%s;%s;%s\a' "$status" "$HOSTNAME" "$$" "$HPCGUIDE_PROMPT" \
         "${APPTAINER_CONTAINER:-}${ENROOT_PID:-}" "$PWD"
     if [[ $TERM == tmux* ]]; then
         # tmux hands on only what is wrapped for it, so readline's "reading" goes in too.

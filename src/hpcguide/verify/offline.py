@@ -14,6 +14,7 @@ from pytest_examples.lint import FormatError, ruff_check
 from hpcguide.pages.blocks import Block, find_blocks
 from hpcguide.pages.expand import Line
 from hpcguide.pages.failure import BlockFailure
+from hpcguide.pages.printed_errors import unshown_error
 from hpcguide.pages.statements import syntax_error
 
 if sys.version_info >= (3, 11):
@@ -36,7 +37,11 @@ def check_offline(block: Block, request: pytest.FixtureRequest) -> None:
     except ValueError as error:
         raise BlockFailure(block.origin, f"this block does not parse: {error}") from None
     if block.kind == "python":
+        captured: pytest.CaptureFixture[str] = request.getfixturevalue("capfd")
         _run(block, request.getfixturevalue("eval_example"))
+        # What it prints itself is compared. This is from its child processes, and its logging.
+        if fault := unshown_error(printed := "".join(captured.readouterr())):
+            raise BlockFailure(block.origin, f"this Python block {fault}.", output=printed)
 
 
 @functools.cache  # Every cluster's guide shows the same programs.

@@ -23,6 +23,7 @@ from hpcguide.pages.routes import PickerRoute, Route
 from hpcguide.verify.offline import check_offline
 from hpcguide.verify.runner import Runner
 
+pytest_plugins = ["hpcguide.verify.report"]
 _project_at = functools.cache(Project)
 
 
@@ -128,8 +129,13 @@ class _RouteSybil(Sybil):
             if runner.failed & {route, route.guide}:
                 pytest.skip("not run, because an earlier block failed")
             runner.failed.add(route)
-            with _reported():
-                step(runner, example.namespace["request"], example.parsed)
+            request = example.namespace["request"]
+            try:
+                with _reported():
+                    step(runner, request, example.parsed)
+            except BaseException:
+                request.node.user_properties.append(("transcript", runner.transcript))
+                raise
             runner.failed.remove(route)
 
         return evaluate

@@ -9,7 +9,8 @@ from hpcguide.lab.topology import LAPTOP
 from hpcguide.pages.blocks import Block
 from hpcguide.pages.failure import BlockFailure
 from hpcguide.pages.matching import filled, match_output
-from hpcguide.pages.notes import fault_of
+from hpcguide.pages.notes import fault_of, hidden_failure
+from hpcguide.pages.printed_errors import unshown_error
 from hpcguide.pages.routes import Route
 from hpcguide.pages.saving import pasted, shell_path
 from hpcguide.pages.statements import Statement, statements_of
@@ -25,7 +26,9 @@ class Replay:
     def __init__(self, route: Route, stage: Stage) -> None:
         self.route = route
         self._stage = stage
-        self._ledger = Ledger(route, stage)
+        # Each statement with what it printed, and each job's log.
+        self.transcript: list[str] = []
+        self._ledger = Ledger(route, stage, self.transcript)
         self._unplayed = list(route.blocks)
         self._terminals: dict[int, Terminal] = {}
         self._left_running: dict[int, Block] = {}
@@ -50,8 +53,11 @@ class Replay:
         for number in list(self._left_running):
             self._stop(number)
         self._ledger.await_end(_LAST_JOBS_SECONDS)
-        if hidden := self._ledger.typed_failure(last := self.route.blocks[-1]):
+        last = self.route.blocks[-1]
+        if hidden := self._hidden_failure(last):
             raise BlockFailure(last.origin, f"a background command {hidden}.")
+        for terminal in self._terminals.values():
+            self._check_background(last, terminal)
         return {block: self._ledger.proof_of(block) for block in self.route.blocks}
 
     def close(self) -> None:
@@ -106,10 +112,13 @@ class Replay:
         try:
             if terminal.wait(block.timeout, until=lambda: True):
                 raise TerminalError("It ended by itself, though the page leaves it running.")
+            self.transcript.append(f"[{block.origin}, until Ctrl-C]\n{terminal.output}")
+            if error := self._unshown_error(block, terminal.output):
+                raise TerminalError(f"It {error}.")
             terminal.interrupt(block.timeout)
         except TerminalError as error:
             raise self._failure(block.origin, str(error), block.text, terminal) from None
-        self._ledger.typed_failure(block)  # Ctrl-C is no failure of the page's.
+        self._ledger.take_typed_notes(block)  # Ctrl-C is no failure of the page's.
         self._ledger.book(block)  # What it did until now is not the next block's doing.
 
     def _save(self, block: Block, terminal: Terminal) -> None:
@@ -150,6 +159,9 @@ class Replay:
         self, block: Block, statement: Statement, terminal: Terminal, printed: str, *, last: bool
     ) -> None:
         shell, depth = terminal.shell, terminal.depth
+        origin = block.line_origins[statement.line]
+        self._check_background(block, terminal)
+        self._ledger.typing(block, terminal.prompt_id)
         try:
             if statement.error:
                 raise TerminalError(f"{statement.error}.")
@@ -157,7 +169,7 @@ class Replay:
             if block.running and last:
                 if terminal.wait(block.timeout, self._answers(block), self._ready(block, printed)):
                     raise TerminalError("It ended, though the page leaves it running.")
-                if hidden := self._ledger.typed_failure(block):
+                if hidden := self._hidden_failure(block):
                     raise TerminalError(f"It {hidden}.")
                 self._left_running[block.terminal] = block
                 return
@@ -169,15 +181,34 @@ class Replay:
                 )
             if terminal.depth < depth and statement.text not in ("exit", "logout"):
                 raise TerminalError("The shell that it ran in has ended.")
-            hidden, must_fail = self._ledger.typed_failure(block), block.fails and last
+            notes = self._ledger.take_typed_notes(block)
             if terminal.depth < depth:  # `exit` hands on the status of a command that was judged.
                 return
-            fault = fault_of(terminal.status, hidden, terminal.output, must_fail=must_fail)
+            must_fail = block.fails and last
+            fault = fault_of(terminal.status, notes, self.route.uses, must_fail=must_fail)
+            # Once a failure is shown, further errors follow from it, as a launcher's do.
+            if block.kind == "command" and not must_fail:
+                fault = fault or self._unshown_error(block, terminal.output)
             if fault and not (block.repeat and self._is_early(block, terminal)):
                 raise TerminalError(f"It {fault}.")
         except TerminalError as error:
-            origin = block.line_origins[statement.line]
             raise self._failure(origin, str(error), statement.text, terminal) from None
+        finally:
+            typed = f"[saves {block.path}]" if block.path else statement.text
+            self.transcript.append(f"[{origin}]\n{shell.host}$ {typed}\n{terminal.output}")
+
+    def _hidden_failure(self, block: Block) -> str | None:
+        return hidden_failure(self._ledger.take_typed_notes(block), self.route.uses)
+
+    def _unshown_error(self, block: Block, printed: str) -> str | None:
+        """A block may also print a file of the page's, or a log that was checked as its job's."""
+        shown = filter(None, [self.route.output_of(block), *self.route.files])
+        return unshown_error(printed, [*(b.source for b in shown), *self._ledger.logs_of_failures])
+
+    def _check_background(self, block: Block, terminal: Terminal) -> None:
+        printed = terminal.take_late_output()
+        if error := self._unshown_error(block, printed):
+            raise BlockFailure(block.origin, f"a background command {error}.", output=printed)
 
     def _is_early(self, block: Block, terminal: Terminal) -> bool:
         """Whether a repeated command failed for want of the output that it is waiting for."""

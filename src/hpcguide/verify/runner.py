@@ -23,6 +23,11 @@ class Runner:
         self._lab: Lab | None = None
         self._replay: Replay | None = None
 
+    @property
+    def transcript(self) -> str:
+        """Of the page that is under way."""
+        return "\n".join(self._replay.transcript) if self._replay else ""
+
     def play(self, route: Route, block: Block) -> None:
         if not self._is_only_judged(route):
             self._replay_of(route).play(block)
@@ -36,7 +41,7 @@ class Runner:
         found = self._replay_of(route).finish()
         self._end_replay()
         if self._lab and route in self._followed_guides:
-            save_homes(self._lab, route)
+            save_homes(self._lab, route, self._root)
         return found
 
     def close(self) -> None:
@@ -66,8 +71,10 @@ class Runner:
                 if storage.request_from:
                     self._lab.as_root(f"rmdir {route.profile.fill(storage.path)}")
         guide = None if self._is_only_judged(route) else route.guide
-        if guide and guide.blocks and not restore_homes(self._lab, guide, any_version=self._draft):
-            self.finish(guide)
+        if guide and guide.blocks:
+            is_restored = restore_homes(self._lab, guide, self._root, any_version=self._draft)
+            if not is_restored:
+                self.finish(guide)
         return self._lab
 
     def _end_replay(self) -> None:

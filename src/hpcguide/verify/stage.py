@@ -21,6 +21,7 @@ _NOTES = "/lab/run/notes"
 
 class StandInCall(NamedTuple):
     job_id: int | None
+    prompt_id: str
     name: str
 
 
@@ -120,8 +121,8 @@ class LabStage(Stage):
     def take_stand_in_calls(self) -> list[StandInCall]:
         lines = self._lab.as_root("cat /lab/run/stand-ins").splitlines()
         new, self._calls_taken = lines[self._calls_taken :], len(lines)
-        calls = (line.split(" ", 1) for line in new)
-        return [StandInCall(None if job == "-" else int(job), name) for job, name in calls]
+        calls = (line.split(" ", 2) for line in new)
+        return [StandInCall(None if job == "-" else int(job), *rest) for job, *rest in calls]
 
     def close(self) -> None:
         super().close()

@@ -1,5 +1,6 @@
 """A reader's terminal: paste a statement, answer its prompts, and see how it went."""
 
+import contextlib
 import re
 import signal
 import time
@@ -18,7 +19,7 @@ PROMPTS = {
     "api-key": r"API key: ",
     "confirm": r"(\[y/N\]|\[Y/n\]|\(y/n\))[?:]? ?",
 }
-_MARK = re.compile(r"\x1b\]7777;([^;]*);([^;]*);(\d+);([^;]*);([^\a]*)\a")
+_MARK = re.compile(r"\x1b\]7777;([^;]*);([^;]*);(\d+);(\d+);([^;]*);([^\a]*)\a")
 # Readline turns bracketed paste on when it wants a line, and off once it has one.
 _READING, _ACCEPTED = "\x1b[?2004h", "\x1b[?2004l"
 # tmux draws on a second screen, and keeps bracketed paste on for itself. So in there only a mark
@@ -63,6 +64,8 @@ class Terminal:
         self._screen, self._answered = _ACCEPTED, 0
         self._shells: list[Shell] = []
         self.cwd, self.status, self.in_tmux = "", 0, False
+        # A new number at each prompt, which the next statement's programs inherit.
+        self.prompt_id = ""
         self.wait(timeout=60)
 
     @property
@@ -77,9 +80,13 @@ class Terminal:
     @property
     def output(self) -> str:
         """What the last statement has printed, as it ends up on the screen."""
-        printed = _MARK.split(self._since_accepted())[0]
-        lines = _ESCAPES.sub("", _TO_ROW.sub("\n", printed)).split("\n")
-        return "\n".join(line.rstrip("\r").rpartition("\r")[2] for line in lines)
+        return _as_text(_MARK.split(self._since_accepted())[0])
+
+    def take_late_output(self) -> str:
+        """What background commands have printed since the prompt came back."""
+        with contextlib.suppress(pexpect.TIMEOUT, pexpect.EOF):
+            self._screen += self._child.read_nonblocking(65536, timeout=0)
+        return _as_text(_MARK.split(self._since_accepted())[-1])
 
     def paste(self, statement: str) -> None:
         self._send(f"{statement}\r" if self.in_tmux else f"\x1b[200~{statement}\x1b[201~\r")
@@ -160,7 +167,7 @@ class Terminal:
                 "The shell wants more, or is not bash. Look for an unclosed quote, or a ! that "
                 "the shell takes for history."
             )
-        status, host, pid, container, self.cwd = mark.groups()
+        status, host, pid, self.prompt_id, container, self.cwd = mark.groups()
         shell = Shell(host, int(pid), bool(container))
         # A new shell's status is that of its start-up files, and `exit` hands on an earlier one.
         same = self._shells[-1:] == [shell]
@@ -168,6 +175,11 @@ class Terminal:
         if shell in self._shells:
             del self._shells[self._shells.index(shell) :]
         self._shells.append(shell)
+
+
+def _as_text(printed: str) -> str:
+    lines = _ESCAPES.sub("", _TO_ROW.sub("\n", printed)).split("\n")
+    return "\n".join(line.rstrip("\r").rpartition("\r")[2] for line in lines)
 
 
 def _restore_signals() -> None:

@@ -124,11 +124,18 @@ def _supervise(run: RunningJob, argv: list[str]) -> int:
         return 254
     signal.signal(signal.SIGALRM, lambda *_: process.kill())
     status = process.wait()
+    if status and not signal.alarm(0):  # The job may get its TERM, and die, before we get ours.
+        signal.signal(signal.SIGTERM, signal.SIG_IGN)
+        _report_walltime(run)
     return status if status >= 0 else 128 - status
 
 
 def _on_term(run: RunningJob) -> None:
     signal.alarm(_KILL_DELAY)
+    _report_walltime(run)
+
+
+def _report_walltime(run: RunningJob) -> None:
     if "SLURM_STEP_ID" in os.environ:  # A task, not the job itself.
         return
     asked = "--noheader", "--states=all", f"--jobs={run.allocation}", "--format=%T %r %M"
