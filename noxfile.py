@@ -1,32 +1,66 @@
 """Every task of the project. `./nox -l` lists them."""
 
+import atexit
 import os
 import re
 import subprocess
 import sys
+import time
 from pathlib import Path
 
 import nox
+from nox.command import CommandFailed
 
 nox.needs_version = ">=2025.2.9"
 nox.options.default_venv_backend = "venv"
 nox.options.reuse_venv = "yes"
 nox.options.error_on_missing_interpreters = True
+nox.options.stop_on_first_error = True
 
 _PROVISION = ("python", "-m", "hpcguide.lab.provision")
+_VERIFY = ("python", "-m", "hpcguide.verify")
 _PROJECT = Path("pyproject.toml")
 _SOURCE_FOLDERS = (".ci", "benchmarks", "snippets", "src", "templates", "tests")
 _SHELL_SHEBANG = re.compile(rb"#!.*\b(ba)?sh\b")
 # Material prints a notice about MkDocs 2 on every run, though the version here is pinned.
 _QUIET_MATERIAL = {"NO_MKDOCS_2_WARNING": "1"}
-# One more than the CPUs, since a lab often waits.
-_WORKERS = min((os.cpu_count() or 1) + 1, 4)
+# More than the CPUs, since a lab often waits.
+_WORKERS = min((os.cpu_count() or 1) + 2, 6)
 _SIDE_BY_SIDE = (f"--numprocesses={_WORKERS}", "--dist=loadgroup", "--no-loadscope-reorder")
 # What people install, and what `-s gpu` runs. The rest needs the site's tools, and so Python 3.11.
 _PACKAGE_TESTS = (
     *(f"tests/{name}" for name in ("cli", "clusters", "ddp", "failures", "jobs", "lab", "net")),
     *("tests/test_nox.py", "tests/pages/test_pages.py", "tests/live/test_without_a_lab.py"),
 )
+# Slurm with a wheelhouse, PBS, and jobs in a container.
+_REPLAYED = tuple(f"docs/clusters/{name}/index.md" for name in ("killarney", "nscc", "lrz"))
+# hpcguide.verify.report adds to this file.
+_FAILURES = Path(__file__).parent / ".cache/failures" / time.strftime("%Y-%m-%d-%H%M%S.log")
+
+
+@atexit.register
+def _name_failures() -> None:
+    if _FAILURES.exists():
+        print(f"The failures, with their transcripts, are in {_FAILURES}", file=sys.stderr)
+
+
+def _check(session: nox.Session, *commands: tuple[str, ...]) -> None:
+    """Run them all, even after one has failed, and keep their failures in one file."""
+    failed = []
+    for command in commands:
+        try:
+            session.run(*command, env={"HPCGUIDE_FAILURES": str(_FAILURES)})
+        except CommandFailed:
+            failed.append(" ".join(command))
+    if failed:
+        session.error("; ".join(failed))
+
+
+def _browser_tests(*, every_page: bool) -> list[tuple[str, ...]]:
+    # A lab adds network interfaces, and every Chromium then drops the requests it has under way.
+    chosen = "not lab" if every_page else "not lab and not same_layout"
+    without_lab = ("pytest", "tests/browser", "-m", chosen, *_SIDE_BY_SIDE)
+    return [without_lab, ("pytest", "tests/browser", "-m", "lab")] if every_page else [without_lab]
 
 
 def _install(session: nox.Session, group: str) -> None:
@@ -66,11 +100,22 @@ def _shell_files() -> list[Path]:
 
 
 @nox.session
+def evidence(session: nox.Session) -> None:
+    """List the pages whose evidence is stale, which fails in CI. Needs no containers."""
+    _install(session, "live")
+    due = session.run(*_VERIFY, "--stale", silent=True, stderr=None)
+    if due and os.environ.get("CI"):
+        advice = "Run `./nox -s slurm -- --changed`, and commit evidence/."
+        session.error(f"These runs have no current evidence:\n{due}{advice}")
+    session.log(f"These runs are due:\n{due}" if due else "Every block has current evidence.")
+    if not sys.argv[1:]:  # Every default session is to run, and this is the first.
+        _start_image(session)
+
+
+@nox.session
 def lint(session: nox.Session) -> None:
     """Check all Python with ruff, all shell with ShellCheck, and the direction of imports."""
     _install(session, "lint")
-    if not sys.argv[1:]:  # Every session is to run, and this is the first.
-        _start_image(session)
     session.run("ruff", "check", ".", "nox")
     session.run("ruff", "format", "--check", ".", "nox")
     session.run("shellcheck", *_shell_files(), log=False)
@@ -85,37 +130,61 @@ def types(session: nox.Session) -> None:
 
 
 @nox.session
+def quick(session: nox.Session) -> None:
+    """Run the stale pages, the tests with no lab, three guides, and samples of all the rest."""
+    _install(session, "all")
+    session.run(*_PROVISION, "engine", "browser")
+    session.run("mkdocs", "build", "--strict", "--quiet", env=_QUIET_MATERIAL)
+    session.run(*_PROVISION)
+    _check(session, (*_VERIFY, "--changed"))
+    _check(session, ("pytest", "-m", "not lab or quick", *_SIDE_BY_SIDE))
+    _check(session, (*_VERIFY, "--check", *_REPLAYED))
+    _check(session, *_browser_tests(every_page=False))
+
+
+@nox.session(default=False)
+def full(session: nox.Session) -> None:
+    """Run every page and every test, whatever the evidence says: `-- [CLUSTER ...] [tests]`."""
+    _install_with_lab(session, "all")
+    clusters = [each for each in session.posargs if each != "tests"]
+    commands = [(*_VERIFY, *clusters)] if clusters or not session.posargs else []
+    if "tests" in session.posargs or not session.posargs:
+        session.run(*_PROVISION, "browser")
+        commands += [("pytest", *_SIDE_BY_SIDE), *_browser_tests(every_page=True)]
+        session.notify("lint")
+        session.notify("types")
+    _check(session, *commands)
+
+
+@nox.session(default=False)
 def docs(session: nox.Session) -> None:
     """Build the site into site/, strictly. Needs no containers."""
     _install(session, "site")
     session.run("mkdocs", "build", "--strict", *session.posargs, env=_QUIET_MATERIAL)
 
 
-@nox.session
+@nox.session(default=False)
 def browser(session: nox.Session) -> None:
     """Go through the built site in the system's Chromium, which is installed if it is missing."""
     _install(session, "browser")
     session.run(*_PROVISION, "engine", "browser")
-    if session.posargs:
-        session.run("pytest", "tests/browser", *session.posargs)
-        return
-    # A lab adds network interfaces, and every Chromium then drops the requests it has under way.
-    session.run("pytest", "tests/browser", "-m", "not lab", *_SIDE_BY_SIDE)
-    session.run("pytest", "tests/browser", "-m", "lab")
+    chosen = [("pytest", "tests/browser", *session.posargs)]
+    _check(session, *(chosen if session.posargs else _browser_tests(every_page=True)))
 
 
-@nox.session
+@nox.session(default=False)
 def tests(session: nox.Session) -> None:
     """Run the package's tests. `-- -m "not lab"` leaves out those that start containers."""
     (_install if "not lab" in session.posargs else _install_with_lab)(session, "test")
-    session.run("pytest", *_SIDE_BY_SIDE, *session.posargs)
+    _check(session, ("pytest", *_SIDE_BY_SIDE, *session.posargs))
 
 
-@nox.session
+@nox.session(default=False)
 def slurm(session: nox.Session) -> None:
-    """Run the pages' blocks in the lab: `-- [CLUSTER or PAGE ...] [--changed] [--check]`."""
-    _install_with_lab(session, "verify")
-    session.run("python", "-m", "hpcguide.verify", *session.posargs)
+    """Run the pages' blocks in the lab: `-- [CLUSTER or PAGE ...] [--changed] [--stale]`."""
+    only_prints = {"--stale", "--list", "--help"} & set(session.posargs)
+    (_install if only_prints else _install_with_lab)(session, "verify")
+    _check(session, (*_VERIFY, *session.posargs))
 
 
 @nox.session(default=False, python="3.10")
@@ -123,7 +192,7 @@ def package(session: nox.Session) -> None:
     """Run the package's own tests on the oldest Python that it supports. Needs no containers."""
     _install(session, "package")
     options = (*_SIDE_BY_SIDE, "-m", "not lab")
-    session.run("pytest", *options, *_PACKAGE_TESTS, *session.posargs)
+    _check(session, ("pytest", *options, *_PACKAGE_TESTS, *session.posargs))
 
 
 @nox.session(default=False)

@@ -11,8 +11,10 @@ from hpcguide.lab import Lab
 from hpcguide.pages.project import Project
 
 # A file's tests share a lab, and so a worker. These start first, and quick tests fill the end.
-SLOWEST_FILES = ("test_rehearsal.py", "test_templates.py", "test_ninth_cluster.py")
-SLOWEST_FILES += ("test_guides.py",)
+SLOWEST_FILES = ("test_resuming.py", "test_rehearsal.py", "test_templates.py", "test_in_the_lab.py")
+SLOWEST_FILES += ("test_ninth_cluster.py", "test_guides.py")
+# `./nox` runs all the tests of this one lab: the templates, the checker and the cluster's rules.
+QUICK_LAB = "lab-vulcan"
 # These ask only for Slurm's verdicts, some of which change once jobs have run in the lab.
 ON_A_FRESH_LAB = ("test_agreement.py", "test_site_rules.py")
 MKDOCS = """
@@ -31,6 +33,8 @@ def pytest_collection_modifyitems(items):
             item.add_marker(pytest.mark.xdist_group(f"lab-{item.callspec.params['cluster']}"))
         elif not item.get_closest_marker("xdist_group"):
             item.add_marker(pytest.mark.xdist_group(item.path.stem))
+        if item.get_closest_marker("xdist_group").args == (QUICK_LAB,):
+            item.add_marker(pytest.mark.quick)
     items.sort(key=lambda item: item.path.name not in SLOWEST_FILES)
     items.sort(key=lambda item: (item not in in_lab, item.path.name not in ON_A_FRESH_LAB))
 

@@ -24,7 +24,13 @@ jobs:
     steps:
       - uses: actions/checkout@v4
       - uses: ./.github/actions/prepare-lab
-      - run: ./nox -s lint types tests browser
+      - run: ./nox -s full -- tests
+      - if: failure()
+        uses: actions/upload-artifact@v4
+        with:
+          name: failures-tests
+          path: .cache/failures
+          include-hidden-files: true
 
   pythons:
     runs-on: ubuntu-24.04
@@ -74,9 +80,22 @@ jobs:
     steps:
       - uses: actions/checkout@v4
       - uses: ./.github/actions/prepare-lab
-      - run: ./nox -s slurm -- --check "$CLUSTER"
+      - name: Try the newest versions of the lab's packages
+        if: github.event_name == 'schedule'
+        run: |
+          ./nox -s lock
+          git diff
+      # New versions make all evidence stale, so the weekly run has none to compare with.
+      - run: ./nox -s full -- "$CLUSTER" "$MODE"
         env:
+          MODE: ${{ github.event_name == 'schedule' && '--write' || '--check' }}
           CLUSTER: ${{ matrix.cluster }}
+      - if: failure()
+        uses: actions/upload-artifact@v4
+        with:
+          name: failures-${{ matrix.cluster }}
+          path: .cache/failures
+          include-hidden-files: true
 
   publish:
     needs: [checks, pythons, site, blocks]

@@ -17,6 +17,9 @@ PAGES = sorted(
     for path in SOURCES
     if not path.parts[0].startswith("_")
 )
+LAYOUTS = ("", "clusters/killarney/", "how-to/tmux/", "how-to/first-notebook/", "job-scripts/")
+LAYOUTS += ("troubleshooting/", "badges/", "reference/check/", "404.html")
+SAME_LAYOUT = pytest.mark.same_layout
 WIDTHS = "[document.documentElement.scrollWidth, document.documentElement.clientWidth]"
 
 # Colour is all that a word of highlighted code has to judge, so one of each kind will do. With
@@ -48,8 +51,15 @@ def grave_findings(page):
     ]
 
 
-@pytest.mark.parametrize("path", [*PAGES, "404.html"])
-@pytest.mark.parametrize(("theme", "width"), [("light", 1280), ("dark", 375)])
+def views():
+    """Colours follow the layout, so one page of each is enough for the second theme."""
+    for path in [*PAGES, "404.html"]:
+        if path in LAYOUTS:
+            yield path, "light", 1280
+        yield pytest.param(path, "dark", 375, marks=[] if path in LAYOUTS else SAME_LAYOUT)
+
+
+@pytest.mark.parametrize(("path", "theme", "width"), list(views()))
 def test_a_page_is_quiet_accessible_and_no_wider_than_the_screen(visit, path, theme, width):
     page = visit(path, color_scheme=theme, viewport={"width": width, "height": 800})
     page.wait_for_load_state("networkidle")
@@ -66,6 +76,7 @@ def test_every_link_and_anchor_within_the_site_leads_somewhere(built):
     pages = {path: LexborHTMLParser(path.read_text()) for path in folder.rglob("*.html")}
     anchors = {path: {tag.id for tag in page.css("[id]")} for path, page in pages.items()}
     assert len(pages) == len(PAGES) + 1
+    assert set(LAYOUTS) <= {*PAGES, "404.html"}
     for path, page in pages.items():
         for tag in page.css("[href], [src]"):
             link = tag.attrs.get("href") or tag.attrs.get("src") or ""
@@ -80,9 +91,12 @@ def test_every_link_and_anchor_within_the_site_leads_somewhere(built):
             assert unquote(parts.fragment) in {"", *anchors.get(target, ())}, f"{path}: {link}"
 
 
-@pytest.mark.parametrize("cluster", cluster_names())
-def test_a_guides_first_load_is_150_kb_at_most(visit, built, cluster):
+def test_the_heaviest_guides_first_load_is_150_kb_at_most(visit, built):
     folder, url = built
+    guides = {
+        name: (folder / f"clusters/{name}/index.html").read_bytes() for name in cluster_names()
+    }
+    cluster = max(guides, key=lambda name: len(gzip.compress(guides[name])))
     page, loaded = visit(""), set()
     page.context.on("request", lambda request: loaded.add(request.url.removeprefix(url)))
     page.goto(f"clusters/{cluster}/", wait_until="networkidle")

@@ -8,7 +8,7 @@ import pytest
 
 from hpcguide.jobs.render import render_job
 
-pytestmark = pytest.mark.lab
+pytestmark = [pytest.mark.lab, pytest.mark.quick]
 
 RELEASED = Path(__file__).parents[1] / "released"
 PAIR = ["kn010", "kn011"]

@@ -115,6 +115,7 @@ def after_two_limits(lab_of):
     return {name: lab.wait_for_job(job) for name, job in jobs.items()}
 
 
+@pytest.mark.quick
 @pytest.mark.xdist_group("resume-limits")
 @pytest.mark.parametrize("case", CASES)
 def test_goes_on_from_its_last_step_across_two_time_limits(after_two_limits, case):

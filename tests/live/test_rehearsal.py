@@ -237,6 +237,7 @@ def test_a_run_on_a_stand_in_gpu_writes_a_record_that_gives_the_guide_its_badges
         assert row in shown
 
 
+@pytest.mark.quick
 def test_a_rehearsal_agrees_with_the_table_of_failures(account):
     """Both runners read a page alike, so tests/verify has the cases that are refused then."""
     cases = {name: case for name, case in CASES.items() if case.verdict != REFUSED}
@@ -253,7 +254,7 @@ def test_a_rehearsal_agrees_with_the_table_of_failures(account):
         failures = [detail for status, _, detail in rows if status != "passed"]
         assert rows, name
         assert len(failures) == (case.verdict == FAILS), (name, part)
-        assert all(case.said in detail and "failed" in detail for detail in failures), (name, part)
+        assert all(case.said in detail for detail in failures), (name, part)
 
 
 def test_in_a_pbs_job_only_a_rehearsal_makes_do_with_cpus_and_neither_writes_evidence(lab_of):

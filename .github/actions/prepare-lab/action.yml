@@ -12,9 +12,3 @@ runs:
     - name: Let programs with no AppArmor profile make user namespaces
       shell: bash
       run: sudo sysctl --write kernel.apparmor_restrict_unprivileged_userns=0
-    - name: Try the newest versions of the lab's packages
-      if: github.event_name == 'schedule'
-      shell: bash
-      run: |
-        ./nox -s lock
-        git diff

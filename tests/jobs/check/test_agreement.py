@@ -14,8 +14,8 @@ from hpcguide.jobs.check.slurm.options import OPTIONS
 
 HEADERS_PER_CLUSTER = 150
 OPEN_LISTS = {"unknown-partition", "unknown-qos", "unknown-feature", "unknown-node"}
-# Where sources disagree, the lab refuses and the checker only warns.
-DISPUTED = {"fixed-memory", "gpu-option"}
+# Where sources disagree, the checker only warns, and the lab refuses in these words.
+DISPUTED = {"fixed-memory": "--mem=... request is not allowed", "gpu-option": "Ask for GPUs with"}
 CLUSTERS = [name for name in cluster_names() if load_profile(name).scheduler == "slurm"]
 
 # Values on both sides of what each option takes. Left out is what no profile can know: existing
@@ -196,7 +196,8 @@ def test_the_checker_agrees_with_sbatch(cluster, lab_of, ask_sbatch):
             on_facts = [each for each in in_lab.errors if each.rule not in OPEN_LISTS]
             is_known = on_facts and len(on_facts) == len(in_lab.errors)
             agrees = agrees and (report.errors or doubts or not is_known)
-            agrees = agrees or any(each.rule in DISPUTED for each in report.findings)
+            disputed = (DISPUTED[each.rule] for each in report.findings if each.rule in DISPUTED)
+            agrees = agrees or any(words in answer.said for words in disputed)
         if not agrees:
             disagreements.append(f"{script.decode()}{answer}\n{time} {report.errors}")
     assert not disagreements, "\n\n".join(disagreements)
