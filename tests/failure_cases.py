@@ -54,7 +54,9 @@ SHELL = {
     "pipeline in a loop": fails("for i in 1 2; do cat /no/such | sort; echo $i; done"),
     "pipeline before &&": fails("cat /no/such | sort && echo ok"),
     "pipeline ending a function": fails("f() { cat /no/such | sort; }\nf"),
-    "pipeline after a tested one": fails("false | rev || true; false | uniq", "`| uniq`"),
+    "pipeline after one with the same statuses": fails(
+        "grep x /dev/null | rev; false | uniq", "`| uniq`"
+    ),
     "&&": fails("false && true\ntrue"),
     "loop": fails("for c in false true; do $c; done"),
     "function": fails("g() { cat /no/such; echo ok; }\ng", "in `cat /no/such`"),
@@ -84,7 +86,7 @@ SHELL = {
     "failure after a test": fails("[ -d / ] && false"),
     "subprocess": prints("python3 -c 'import os; os.system(\"cat /no/such\")'"),
     "atexit": prints(
-        "python3 -c 'import atexit; atexit.register(lambda: 1 / 0)'", "Exception ignored"
+        "python3 -c 'import atexit; atexit.register(lambda: 1 / 0)'", "ZeroDivisionError"
     ),
     "caught exception": prints(
         "python3 -c 'import sys; sys.excepthook(OSError, OSError(\"full\"), None)'", "OSError: full"
@@ -108,6 +110,10 @@ SHELL = {
         + shown("cat: /no/one: No such file or directory\n..."),
         "/no/two",
     ),
+    "tested pipeline's first part": fails("false h | tee /dev/null || true"),
+    "own ERR trap": fails("cat > t.sh <<'END'\ntrap : ERR\nfalse i\necho ok\nEND\nbash t.sh"),
+    "a tool's complaint": prints("sh -c 'sed s/a/b /dev/null; true'", "sed: -e expression"),
+    "errors lost in the background": refused("false 2>&1 | cat > log &\nwait", "{ A | B; } &"),
     "background for ever": refused("false &", "Add `wait`"),
     "Python only counted": Case(
         REFUSED,
@@ -125,11 +131,15 @@ SHELL = {
     "test before &&": passes("[ -d old ] && rm -r old\n[ -d old ] && rm -r old"),
     "questions before &&": passes("grep -q x /dev/null && echo x\ncommand -v nothing && echo y"),
     "test ending a function": passes("tidy() { [[ -d old ]] && rm -r old; }\ntidy"),
+    "test in a subshell": passes("( [ -d old ] && rm -r old )\n(cd / && [ -d old ] && ls old); :"),
+    "test ending a sourced file": Case(
+        PASSES, saved("env.sh", "[ -f more.sh ] && . more.sh") + typed("source env.sh")
+    ),
     "test in a substitution": passes("name=$([ -f name ] && cat name)"),
     "arithmetic": passes("i=0\n((i++))\nfor n in 0; do let n++; done"),
     "grep in a pipeline": passes("grep x /dev/null | wc -l\necho a | grep b | grep c | wc -l"),
     "grep before a loop": passes("grep x /dev/null | while read -r x; do echo $x; done"),
-    "grep -c": passes("grep -c x /dev/null\nn=$(grep -c y /dev/null)"),
+    "grep -c": passes("grep -c x /dev/null\nn=$(grep -c y /dev/null)\nn=$(echo a | grep -c z)"),
     "diff": passes("diff /dev/null /etc/hostname"),
     "&& in quotes": passes("echo 'a && b'; echo \"c && d\" '&&' e; sh -c 'true && true; true'"),
     "&& in a script": Case(
@@ -139,7 +149,16 @@ SHELL = {
     "tested function": passes("has() { test -d $1; }\nif has old; then :; fi\nhas new || :"),
     "tested subshell": passes("echo first\necho second; (exit 3) || echo third"),
     "a warning": passes("echo 'WARNING: x.txt: No such file or directory'; echo 'error: 0.25'"),
-    "tested pipeline": passes("if false | grep -q x; then :; fi\nfalse | tail || :\n: | nl"),
+    "tested pipeline": passes("if true | grep -q x; then :; fi\ntrue | false 5 || :\n: | nl"),
+    "$?": passes("false 6\nif [ $? -ne 0 ]; then :; fi\nfalse 7; status=$?"),
+    "a loop that tries again": passes("for n in 0 1; do bash -c 'exit 4' && break; sleep 0; done"),
+    "ls as a question": passes("ls *.pt 2> /dev/null | wc -l\nls old > /dev/null 2>&1 && echo y"),
+    "a loop that ends in a test": passes(
+        "echo 1 | while read -r n; do [ $n -gt 1 ] && echo $n; done\n"
+        "for n in 1; do [ $n = 2 ] && echo $n; done | wc -l"
+    ),
+    "wait after kill": passes("sleep 600 &\npid=$!\nsleep 1; kill $pid; wait $pid"),
+    "tee in the background": passes("echo a 2>&1 | tee tee.log &\nwait"),
     "tested script": passes("bash -c 'false 2; exit 1' || echo failed"),
     "tested background": passes("false 3 &\nwait $! || echo failed"),
     "while": passes("while read -r line; do echo $line; done < /dev/null"),

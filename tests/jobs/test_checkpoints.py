@@ -98,3 +98,13 @@ def test_new_says_so_when_the_cluster_gives_more_gpus_than_were_asked_for():
     tamia, request = load_profile("tamia"), itself("a", command=COMMAND)
     assert "once for each" in render_job("resume", tamia, **request).notes[0]
     assert render_job("resume", tamia, gpus=4, **request).notes == ()
+
+
+def test_a_name_that_only_holds_the_word_log_or_out_is_a_save(tmp_path):
+    saves, logs = {"rollout_state.json", "dialog.txt"}, {"train_log.txt", "stdout.txt", "logs.json"}
+    for name in saves | logs:
+        (tmp_path / name).touch()
+    script = render_job("resume", load_profile("mila")).script
+    function = re.search(r"(?ms)^checkpoint_files.*?^}", script)[0]
+    argv = ["bash", "-c", f"{function}; CHECKPOINT=$0 checkpoint_files", tmp_path]
+    assert set(subprocess.check_output(argv, text=True).split()[2::3]) == saves

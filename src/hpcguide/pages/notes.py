@@ -9,20 +9,28 @@ from hpcguide.pages.tested import Use, fingerprint
 
 WATCHER = Path(__file__).with_name("watch.sh")
 _BY_SIGNAL, _SIGPIPE = 128, 141
-_VARIABLES = r"(?:\w+=\S* )*"
-# With status 1, these answer "no". That is no failure where the script goes on with the answer.
+# Before a command's name: variables, xargs, and its folder.
+_NAME = r"(\w+=\S* )*(xargs( -\S+)* )?(/\S*/)?"
+_GREP = "z?[ef]?grep"
+# These answer "no" with their status. That is no failure where the script uses the answer.
 _QUESTION = re.compile(
-    rf"{_VARIABLES}(\[\[?|test|z?[ef]?grep|cmp|command -v|type|which|hash|pgrep|pkill|expr|read) "
+    rf"{_NAME}((\[\[?|test|{_GREP}|cmp|command -v|type|which|hash|pgrep|pkill|printenv|read"
+    r"|shopt|mountpoint|git (diff|grep|config|rev-parse)) "
+    r"|(ls|stat|find|kill|squeue|qstat) .*(2> ?/dev/null|&> ?/dev/null|/dev/null 2>&1))"
 )
-# These give status 1 along with a result: the number 0, or the lines that differ.
-_RESULT = re.compile(rf"\(\(|{_VARIABLES}(let|diff|z?[ef]?grep( -\S+)* (-\w*c\w*|--count)) ")
+# These give status 1 along with a result: the number 0, the lines that differ, or the text read.
+_RESULT = re.compile(
+    rf"\(\(|{_NAME}(let|expr|diff|read .*-\w*d|{_GREP}( -\S+)* (-\w*c\w*|--count)) "
+)
+_TERMINATED = 143
 
 
 class Note(NamedTuple):
     """`job` is 0 outside a job. The kinds, with their text:
 
     failed       a command failed, and nothing tested it: the command
-    ended        a pipeline or command ended badly, tested or not: its commands, the last first
+    ended        a pipeline or command ended badly, tested or not. Between tabs: the command at
+                 which its subshell began, if any, then its own commands, the last first
     ended-again  the same statuses as before, which are old unless a pipeline has just ended
     exited       a script ended with a status other than 0: its name
     script       bash ran a file: its cksum and path
@@ -39,7 +47,7 @@ class Note(NamedTuple):
 
     @property
     def commands(self) -> list[str]:
-        return self.text.split("\t") if self.kind.startswith("ended") else [self.text]
+        return self.text.split("\t")[1:] if self.kind.startswith("ended") else [self.text]
 
     @property
     def is_a_signals_doing(self) -> bool:
@@ -66,20 +74,15 @@ class NoteReader:
 def hidden_failure(notes: Sequence[Note], uses: Mapping[str, Use]) -> str | None:
     """The first failure that nothing tested. If a script fails, its caller is judged."""
     handed_on = {note.shell for note in notes if note.kind == "exited"}
-    answered: set[str] = set()
+    answers = _answers(notes, uses)
     for note in (note for note in notes if note.shell not in handed_on):
         if note.kind not in ("failed", "ended", "ended-again"):
             continue
-        command, status = note.commands[0], note.statuses[-1]
-        use = _use_of(note, uses)
-        if use != "tested" and (use or note.kind == "ended") and (early := _early_failure(note)):
+        command, status, use = note.commands[0], note.statuses[-1], _use_of(note, uses)
+        if (use or note.kind == "ended") and (early := _early_failure(note, uses, answers)):
             return f"failed with status {early}, before `| {command}`"
-        # The status of x=$(grep -c ...) is that of the command inside.
-        if _is_an_answer(note, uses) or (status == 1 and _holds_one_of(command, answered)):
-            answered.add(fingerprint(command))
-        elif status not in (0, _SIGPIPE) and (
-            note.kind == "failed" or (note.kind == "ended" and use in ("before &&", "untested"))
-        ):
+        is_untested = note.kind == "ended" and use in ("before &&", "untested")
+        if (note.kind == "failed" or is_untested) and not _is_fine(note, uses, answers):
             return f"failed with status {status}, in `{command}`"
     return None
 
@@ -93,8 +96,9 @@ def fault_of(
 ) -> str | None:
     """What is wrong with how a statement ended, as words that follow "It"."""
     failure = hidden_failure(notes, uses)
-    is_an_answer = status == 1 and any(_is_an_answer(note, uses) for note in notes)
-    if status not in (0, _SIGPIPE) and (failure or must_fail or not is_an_answer):
+    answers = _answers(notes, uses)
+    is_fine = any(n.statuses[-1] == status and _is_fine(n, uses, answers) for n in notes)
+    if status not in (0, _SIGPIPE) and (failure or must_fail or not is_fine):
         failure = f"failed with status {status}"
     if must_fail:
         return None if failure else "succeeded, though the page says that it fails"
@@ -103,31 +107,56 @@ def fault_of(
 
 def _use_of(note: Note, uses: Mapping[str, Use]) -> Use | None:
     name = fingerprint(note.commands[0])
-    if note.kind == "failed":  # The ERR trap does not say whether it was a pipeline.
+    if note.kind == "failed":  # The ERR trap does not say whether it ended a pipeline.
         return uses.get(name) or uses.get(f"|{name}")
     return uses.get(f"|{name}" if len(note.statuses) > 1 else name)
 
 
-def _is_an_answer(note: Note, uses: Mapping[str, Use]) -> bool:
-    """Whether its last command ended with a status of 1 that means "no", and not "failed"."""
-    command = note.commands[0]
-    is_asked = _use_of(note, uses) in ("before &&", "tested")
-    answers = _RESULT.match(command) or (is_asked and _QUESTION.match(command))
-    return note.statuses[-1] == 1 and bool(answers)
+def _is_fine(note: Note, uses: Mapping[str, Use], answers: set[str]) -> bool:
+    """Whether the status of a note's last command means "no" or "stopped", and not "failed"."""
+    command, status, use = note.commands[0], note.statuses[-1], _use_of(note, uses)
+    return (
+        status in (0, _SIGPIPE)
+        or use == "read from $?"
+        or (status == _TERMINATED and command.startswith("wait "))
+        or (status == 1 and (command in answers or bool(_RESULT.match(command))))
+        or (use in ("before &&", "tested") and _says_no(command, status))
+    )
 
 
-def _holds_one_of(command: str, fingerprints: set[str]) -> bool:
-    return any(f"({each}" in fingerprint(command) for each in fingerprints)
+def _answers(notes: Sequence[Note], uses: Mapping[str, Use]) -> set[str]:
+    """The commands whose status 1 is a "no" from inside them, as in n=$(grep -c x log)."""
+    found, said_no = set(), False
+    for note in notes:
+        if note.kind.startswith("ended") and note.statuses[-1] == 1 and _is_fine(note, uses, set()):
+            found.add(note.text.partition("\t")[0])
+            said_no = True
+        elif note.kind != "ended-again":
+            if said_no and note.kind == "failed" and note.text.startswith(("(", "source ", ". ")):
+                found.add(note.text)
+            said_no = False
+    return found
 
 
-def _early_failure(note: Note) -> int | None:
+def _says_no(command: str, status: int) -> bool:
+    """ls says it with 2, and xargs with 123. To grep, 2 is an error."""
+    other = 2 if command.startswith("ls ") else 123
+    return status in (1, other) and bool(_QUESTION.match(command) or _RESULT.match(command))
+
+
+def _early_failure(note: Note, uses: Mapping[str, Use], answers: set[str]) -> int | None:
     """The status of a failed part of a pipeline, before its last.
 
-    Bash names no part that is a loop or a group, so statuses and commands are only counted.
+    Bash names no part that is a loop or a group, so statuses and commands are only paired off.
     """
     failed = [status for status in note.statuses[:-1] if status not in (0, _SIGPIPE)]
-    last_said_no = note.statuses[-1] == 1
+    # A loop has the status of its last command, often a test. Its failures have their own notes.
+    if note.statuses[-2:-1] == (1,) and f"done|{fingerprint(note.commands[0])}" in uses:
+        failed.remove(1)
+    last_said_no = _says_no(note.commands[0], note.statuses[-1])
     for command in note.commands[1:] if last_said_no else note.commands:
-        if 1 in failed and (_QUESTION.match(command) or _RESULT.match(command)):
-            failed.remove(1)
+        for status in failed:
+            if _says_no(command, status) or (status == 1 and command in answers):
+                failed.remove(status)
+                break
     return failed[0] if failed else None

@@ -16,19 +16,30 @@ _SYSTEM_ERRORS = (
     "|Connection timed out|Network is unreachable|No route to host|Name or service not known"
     "|Temporary failure in name resolution|No such process"
 )
+# These print their own name only to complain, but for the notices below.
+_TOOLS = (
+    "awk|bzip2|cat|chgrp|chmod|chown|cp|curl|cut|date|df|diff|du|env|find|git|grep|gunzip|gzip|head"
+    "|jq|ln|ls|make|mkdir|mv|rm|rmdir|rsync|scp|sed|seq|sort|ssh|stat|tail|tar|tee|touch|tr|unzip"
+    "|wc|xargs|xz|zip|(ba|da|z)?sh"
+)
+_NOTICES = "Removing leading|created directory|removing directory|Nothing to be|Entering|Leaving"
+_NOTICES += r"|.* is up to date|(/|[\d.]+$)\S*$"
 _ERROR = re.compile(
     "|".join(
         (
-            _SYSTEM_ERRORS,
-            r"\b[A-Z]\w*(Error|Exception)(: |$)|Exception (ignored|in thread)",
+            rf"(^|[:\]] |\()({_SYSTEM_ERRORS})",
+            r"\b[A-Z]\w*(Error|Exception)(: (?!\d+\.\d)|$)",
+            "No module named",
             # The level of a message, in the ways that programs and logging libraries write it.
-            r"(^|: |\] ?)(?i:error|fatal|fatal error|critical|panic)( \w+)?(:|!| -) ?(?![\d\s])",
-            r"\b(ERROR|FATAL|CRITICAL)\b|(^|[\[ ])[EF]\d{4} \d\d:|\[E \d",
-            "Lmod has detected the following error",
-            # Shells, and the tools that they call.
-            r"^-?(ba|da|z)?sh: |^\S+: line \d+: |: (command )?not found$|: syntax error",
-            r"^[\w./+-]+: (?i:cannot|can't|could not|couldn't|failed|unable|invalid|unrecognized"
-            r"|unknown|missing|illegal)\b|^Try '.* --help'|^curl: \(\d+\)",
+            r"(^|: |\] ?)(?i:error|fatal|critical|panic)( \w+)?(:|!| -) ?(?![\d\s]|nan)",
+            r"(?<![\w.=])(ERROR|FATAL|CRITICAL)(:|\]| +[-|\[]| +\S*[a-z])",
+            r"(^|[\[ ])[EF]\d{4} \d\d:|\[E \d|Lmod has detected the following error",
+            r"\b(?i:fatal \w+|syntax|parse|runtime|internal|zip) error\b.*[:(]",
+            # Shells, and the programs that they call.
+            rf"^-?({_TOOLS})(\[\d+\])?: (?!{_NOTICES})|^\S+: line \d+: |: (command )?not found$",
+            r"^([\w./+-]+: )?(?i:cannot|can't|could not|couldn't|failed to|unable to|invalid"
+            r"|unrecognized|unknown|illegal) |^[\w./+-]+: (missing|failed)\b|^Try '.* --help'",
+            r": \*\*\* .* Stop\.$| at \S+ line \d+\.$|signature not found",
             r"Segmentation fault|\(core dumped\)|^Killed$|^pbsdsh: task \S+ exit status [1-9]",
         )
     )

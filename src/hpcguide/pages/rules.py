@@ -11,6 +11,8 @@ from hpcguide.pages.routes import Route
 from hpcguide.pages.statements import WAITS
 
 _ONLY_READS = re.compile(r"(cat|diff|grep|head|less|ls|tail|wc|python\S* -m py_compile) ")
+# Bash keeps only the last status of a pipeline in the background, so its errors must be printed.
+_LOSES_ERRORS = re.compile(r"(2>[^|]*\|(?!\|)|\|&)(?! *tee [^|>]*&)[^;}]*&\s*$")
 
 
 def check_route(route: Route) -> None:
@@ -48,6 +50,9 @@ def _check_background_is_awaited(route: Route, block: Block) -> None:
         rest = block.text.split("\n")[line:] + [b.text for b in later if b.kind == "command"]
         if not WAITS.search("\n".join(rest)):
             advice = "nothing sees how this background command ends. Add `wait`, or `kill`."
+            raise PageError(f"{block.line_origins[line]}: {advice}")
+        if _LOSES_ERRORS.search(rest[0]):
+            advice = "a failure early in this pipeline would go unseen. Write { A | B; } &"
             raise PageError(f"{block.line_origins[line]}: {advice}")
 
 

@@ -13,11 +13,12 @@ from typing import Literal, get_args
 from hpcguide.jobs.check.shell import DEFERRED, skim
 
 # A status is "handed on" where it becomes that of a function or a group, which may be tested.
-Use = Literal["tested", "handed on", "before &&", "untested"]
+Use = Literal["read from $?", "tested", "handed on", "before &&", "untested"]
 _KEYWORDS = {"if", "elif", "while", "until", "then", "else", "do", "{", "!", "time"}
 _CONDITIONS = {"if", "elif", "while", "until"}
 _SEPARATORS = {"\n", ";", "&", "&&", "||", "|", "|&", "(", ")"}
 _PIPES = ("|", "|&")
+_READS_STATUS = re.compile(r"(\[\[?|test|case|\(\(.*|(local )?\w+=)[^;]*\$\?")
 _SUBSTITUTION = re.compile(r"(?:[$<]\((?!\()|`)(.*)[)`]", re.DOTALL)
 
 
@@ -29,6 +30,7 @@ def fingerprint(command: str) -> str:
 def uses_in(scripts: Iterable[str]) -> dict[str, Use]:
     """Each pipeline's use, by the fingerprint of its last command, with the | before it.
 
+    One that reads a loop's output is also listed with `done` in front.
     Of two that look alike, the more lenient counts.
     """
     found = (pair for script in scripts for pair in _uses(script))
@@ -39,6 +41,11 @@ def uses_in(scripts: Iterable[str]) -> dict[str, Use]:
 def _uses(script: str) -> list[tuple[str, Use]]:
     commands = list(_commands(script))
     found: list[tuple[str, Use]] = []
+    lines = script.split("\n")
+    document = "\n".join(lines[n - 1] for n in sorted(skim(script).data_lines) if n <= len(lines))
+    found += (
+        _uses(document) if 0 < len(document) < len(script) else []
+    )  # A here-document may be a script.
     in_condition = is_negated = False
     for index, (keywords, words, after) in enumerate(commands):
         for keyword in keywords:
@@ -54,8 +61,14 @@ def _uses(script: str) -> list[tuple[str, Use]]:
         later = commands[index:]
         joins = list(itertools.takewhile(("&&", "||", *_PIPES).__contains__, (c[2] for c in later)))
         name = "|" * (commands[index - 1][2] in _PIPES) + fingerprint(" ".join(words))
-        if in_condition or is_negated or "||" in joins:
+        if name.startswith("|") and commands[index - 1][1] == ["done"]:
+            found.append((f"done{name}", "handed on"))
+        following = next((each for each in later[1:] if each[1]), ([], [""], ""))[1]
+        ends_a_loop = after == "&&" and following[0] in ("break", "continue")
+        if in_condition or is_negated or ends_a_loop or "||" in joins:
             found.append((name, "tested"))
+        elif after in ";\n" and _READS_STATUS.match(" ".join(following)):
+            found.append((name, "read from $?"))
         elif after == "&&":
             found.append((name, "before &&"))
         else:

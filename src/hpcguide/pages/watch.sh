@@ -39,14 +39,14 @@ __before_command() {
     if [[ -n $__was_the_pages && $statuses == *[1-9]* ]]; then
         [[ ! -o pipefail ]] || statuses=${statuses##*,}
         IFS=$'\t'
-        __note "$kind" "$statuses" "${__recent[*]:0:$#-1}"
+        __note "$kind" "$statuses" "$__parents$IFS${__recent[*]:0:$#-1}"
     fi
     if [[ $__pid != "$BASHPID" ]]; then
-        __pid=$BASHPID __background=() __newest=${!:-}
+        __pid=$BASHPID __background=() __newest=${!:-} __parents=${__recent[0]}
         trap '{ __at_exit "$?"; } 2> /dev/null' EXIT
     elif [[ ${!:-} != "$__newest" ]]; then
         __newest=$!
-        [[ $__command == *[\<\>]\(* ]] || __background[$!]=$__command
+        [[ $__command == *[\<\>]\(* ]] || __background[$!]=${__command/#__*/...}
     fi
     __was_the_pages=
     __is_the_pages || { __foreign=$BASH_COMMAND && return; }
@@ -67,11 +67,16 @@ __before_command() {
 
 # Note how background commands ended. Without `all`, pass over those that are still running.
 __collect_background() {
-    local pid status
+    local pid status said
     for pid in ${__background[@]+"${!__background[@]}"}; do
         [[ ${1:-} == all ]] || ! kill -0 "$pid" 2> /dev/null || continue
-        status=0
-        builtin wait "$pid" 2> /dev/null || status=$?
+        status=0 said=$(command -p mktemp 2> /dev/null || echo /dev/null)
+        builtin wait "$pid" 2> "$said" || status=$?
+        # Bash forgets the early parts of a pipeline once it has ended, and then complains.
+        [[ $status != 127 || ! -s $said ]] || status=0
+        [[ ! -f $said ]] || command -p rm "$said"
+        # A signal that the script traps ends the wait, and not the command.
+        if ((status > 128)) && kill -0 "$pid" 2> /dev/null; then return "$status"; fi
         # 143 is the TERM of the page's own `kill`.
         ((status == 143)) || __note_status "$status" "${__background[pid]} &"
         unset "__background[$pid]"
@@ -81,7 +86,7 @@ __collect_background() {
 # With no argument, bash's own succeeds whatever the commands did, and forgets their statuses.
 wait() {
     local pid
-    (($#)) || __collect_background all
+    (($#)) || __collect_background all || return
     for pid; do [[ $pid == *[^0-9]* ]] || unset "__background[$pid]"; done
     builtin wait "$@"
 }
@@ -95,7 +100,7 @@ __watcher=${BASH_SOURCE[0]} __job=${SLURM_ARRAY_JOB_ID:-${SLURM_JOB_ID:-0}}
 [[ ${PBS_ENVIRONMENT:-} != PBS_BATCH ]] || __job=${PBS_JOBID%%[!0-9]*}
 # In a shell that has joined a batch job, the commands are the typed block's and not that job's.
 [[ -z ${SLURM_PTY_PORT:-} || ! -t 0 ]] || __job=0
-__pid='' __statuses='' __command='' __was_the_pages='' __files='' __background=() __recent=('')
+__pid='' __parents='' __statuses='' __command='' __was_the_pages='' __files='' __background=() __recent=('')
 # shellcheck source=/dev/null
 [[ $- == *i* || ! -r ${__EARLIER_BASH_ENV:-} ]] || . "$__EARLIER_BASH_ENV"
 # An interactive shell does this at its prompt, once the login profile has set Lmod's file.

@@ -114,9 +114,11 @@ class Ledger:
         log = self._stage.log_of([job])
         self._transcript.append(f"[the log of job {job.task_id}, {job.state}]\n{log}")
         shown = [each.source for each in self._route.blocks if each.kind == "output"]
-        if error := unshown_error_of_job(log, job.state, shown):
+        # The attempts of a chain share one log, and only the last is stopped.
+        end = job.state if block.ends == "FAILED" else block.ends
+        if error := unshown_error_of_job(log, end, shown):
             raise self._failure(job, f"job {job.id} ended {job.state}, but it {error}.")
-        if job.state != "COMPLETED":
+        if end != "COMPLETED":
             self.logs_of_failures.append(log)
 
     def _was_run(self, file: Block) -> bool:

@@ -124,8 +124,7 @@ def _supervise(run: RunningJob, argv: list[str]) -> int:
         return 254
     signal.signal(signal.SIGALRM, lambda *_: process.kill())
     status = process.wait()
-    if status and not signal.alarm(0):  # The job may get its TERM, and die, before we get ours.
-        signal.signal(signal.SIGTERM, signal.SIG_IGN)
+    if status:  # The job may get its TERM, and die, before we get ours.
         _report_walltime(run)
     return status if status >= 0 else 128 - status
 
@@ -136,7 +135,8 @@ def _on_term(run: RunningJob) -> None:
 
 
 def _report_walltime(run: RunningJob) -> None:
-    if "SLURM_STEP_ID" in os.environ:  # A task, not the job itself.
+    is_reported = signal.signal(signal.SIGTERM, signal.SIG_IGN) == signal.SIG_IGN
+    if is_reported or "SLURM_STEP_ID" in os.environ:  # Or this is a task, not the job itself.
         return
     asked = "--noheader", "--states=all", f"--jobs={run.allocation}", "--format=%T %r %M"
     *why, used = slurm("squeue", *asked).split()
