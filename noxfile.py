@@ -135,11 +135,12 @@ def quick(session: nox.Session) -> None:
     _install(session, "all")
     session.run(*_PROVISION, "engine", "browser")
     session.run("mkdocs", "build", "--strict", "--quiet", env=_QUIET_MATERIAL)
-    session.run(*_PROVISION)
     _check(session, (*_VERIFY, "--changed"))
-    _check(session, ("pytest", "-m", "not lab or quick", *_SIDE_BY_SIDE))
-    _check(session, (*_VERIFY, "--check", *_REPLAYED))
+    _check(session, ("pytest", "-m", "not lab", *_SIDE_BY_SIDE))
     _check(session, *_browser_tests(every_page=False))
+    session.run(*_PROVISION)  # On a new machine, the image has been building all this while.
+    _check(session, (*_VERIFY, "--check", *_REPLAYED))
+    _check(session, ("pytest", "-m", "quick", *_SIDE_BY_SIDE))
 
 
 @nox.session(default=False)
