@@ -1,6 +1,7 @@
 """The model and data of train.py, trained with accelerate. Start it with torchrun."""
 
 import os
+import time
 from argparse import Namespace
 
 import torch
@@ -29,3 +30,5 @@ for inputs, labels in loader:
 losses = accelerator.gather(loss.detach())
 accelerator.print(f"{len(losses)} ranks, mean loss {losses.mean():.3f}")
 accelerator.end_training()
+if on_cpu:  # Gloo's threads may still be freeing the last tensor, and abort if Python exits first.
+    time.sleep(1)

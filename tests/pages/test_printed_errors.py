@@ -44,6 +44,8 @@ def test_errors(line):
         "EPOCH  LOSS  ERROR",
         'raise RuntimeError("No such file or directory")',
         "tar: Removing leading `/' from member names",
+        "E0102 13:03:11.5 80 torch/distributed/elastic/agent/server/api.py:1008] Error waiting",
+        "W0102 13:03:11.5 80 torch/distributed/run.py:874] Traceback (most recent call last):",
         "0 errors, 2 warnings",
         "#SBATCH --error=greet-%j.err",
         "4821 greet.sba+ FAILED",

@@ -45,7 +45,10 @@ _ERROR = re.compile(
     )
 )
 # A program that calls its own message a warning goes on as it should, whatever words it quotes.
-_WARNING = re.compile(r"\b(INFO|DEBUG|WARN(ING)?)\b|(?i:warning): ")
+_WARNING = re.compile(r"\b(INFO|DEBUG|WARN(ING)?)\b|(?i:warning): |^\[?[IW]\d{3,4} ")
+# If the first node's torchrun ends a moment before the others, they log a harmless error from this
+# file. Its real errors give torchrun a status.
+_EXIT_BARRIER = "torch/distributed/elastic/agent/server/api.py:"
 # The schedulers' own lines in a log.
 _REQUEUED = re.compile(r".* CANCELLED AT \S+ DUE TO JOB REQUEUE \*\*\*")
 _STOPPED = re.compile(r".* CANCELLED AT |=>> PBS: job killed")
@@ -72,8 +75,8 @@ def unshown_error_of_job(log: str, state: str, shown: Sequence[str]) -> str | No
 def errors_in(printed: str) -> Iterator[str]:
     """A traceback counts as its last line, which names the exception."""
     prefix: str | None = None  # Of an open traceback's lines, such as a rank's number.
-    for line in printed.splitlines():
-        if line.rstrip().endswith(_TRACEBACK):
+    for line in (line for line in printed.splitlines() if _EXIT_BARRIER not in line):
+        if line.rstrip().endswith(_TRACEBACK) and not _WARNING.search(line):
             prefix = line.partition(_TRACEBACK)[0]
         elif prefix is not None and line.startswith(prefix):
             if line.removeprefix(prefix)[:1].strip():
