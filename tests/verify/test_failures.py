@@ -100,3 +100,17 @@ def test_a_pbs_job_is_watched_though_it_inherits_no_variable(site, lab_of):
     page = saved("typo.pbs", f"{header}\npyhton train.py\necho finished") + typed("qsub typo.pbs")
     with pytest.raises(BlockFailure, match="ended COMPLETED, but it failed with status 127"):
         follow(site, lab, logged_in(lab, page))
+
+
+@pytest.mark.lab
+def test_a_pbs_jobs_log_is_read_up_to_its_qdel(site, lab_of):
+    lab = lab_of("nscc")
+    header = (
+        "#!/bin/bash\n#PBS -P personal-student -j oe -k oe -l select=1:ncpus=1,walltime=00:15:00"
+    )
+    body = "sh -c 'cat /no/such; touch begun'\nsleep 900"
+    page = saved("long.pbs", f"{header}\n{body}")
+    page += typed("rm -f ~/begun\nid=$(qsub long.pbs)").replace("WHERE", "WHERE ends=CANCELLED")
+    page += typed("until [ -e ~/begun ]; do sleep 0.2; done\nqdel $id")
+    with pytest.raises(BlockFailure, match="does not show: `cat: /no/such"):
+        follow(site, lab, logged_in(lab, page))

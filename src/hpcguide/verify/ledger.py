@@ -31,7 +31,7 @@ class Ledger:
         self._notes: list[Note] = []
         self._judged = 0
         self._typed_at: dict[str, Block] = {}
-        self._ended: set[int] = set()
+        self._logs_read: set[int] = set()
         # The logs of the jobs that the page says will fail or be stopped.
         self.logs_of_failures: list[str] = []
 
@@ -87,9 +87,13 @@ class Ledger:
             failure = hidden_failure(notes, self._route.uses)
             if failure and block.ends != "FAILED":
                 raise self._failure(job, f"job {job.id} ended {job.state}, but it {failure}.")
-            if job.started and job.task_id not in self._ended:
-                self._ended.add(job.task_id)
-                self._check_log(job, block)
+            self._check_log(job, block)
+
+    def before_qdel(self, block: Block) -> None:
+        """PBS does not mark in a log where a job was stopped, so read it up to here."""
+        for job in self._jobs(block):
+            if job.batch and self._submitter[job.id].ends == "CANCELLED":
+                self._check_log(job, self._submitter[job.id])
 
     def describe_jobs(self) -> str:
         """The latest jobs, for the report of a failed block."""
@@ -111,13 +115,16 @@ class Ledger:
         return Proof.of_run(name for reader in readers for name in self._stand_ins[reader])
 
     def _check_log(self, job: Job, block: Block) -> None:
+        if not job.started or job.task_id in self._logs_read:
+            return
+        self._logs_read.add(job.task_id)
         log = self._stage.log_of([job])
         self._transcript.append(f"[the log of job {job.task_id}, {job.state}]\n{log}")
         shown = [each.source for each in self._route.blocks if each.kind == "output"]
         # The attempts of a chain share one log, and only the last is stopped.
         end = job.state if block.ends == "FAILED" else block.ends
         if error := unshown_error_of_job(log, end, shown):
-            raise self._failure(job, f"job {job.id} ended {job.state}, but it {error}.")
+            raise self._failure(job, f"job {job.id} is {job.state}, but it {error}.")
         if end != "COMPLETED":
             self.logs_of_failures.append(log)
 

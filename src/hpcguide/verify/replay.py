@@ -161,6 +161,8 @@ class Replay:
         shell, depth = terminal.shell, terminal.depth
         origin = block.line_origins[statement.line]
         self._check_background(block, terminal)
+        if block.kind == "command" and "qdel" in statement.text.split():
+            self._ledger.before_qdel(block)
         self._ledger.typing(block, terminal.prompt_id)
         try:
             if statement.error:
