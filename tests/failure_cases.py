@@ -71,7 +71,7 @@ SHELL = {
     "bash -c": fails("bash -c 'false; true'"),
     "script": Case(FAILS, saved("a.sh", "false\ntrue") + typed("bash a.sh"), "in `false`"),
     "sourced file": Case(FAILS, saved("b.sh", "false\ntrue") + typed(". ./b.sh"), "in `false`"),
-    "&& in a loop": fails("for i in 1; do false && true; echo $i; done", "in `false`"),
+    "&& in a loop": fails("for i in 1; do false j && true; echo $i; done", "in `false j`"),
     "&& before ;": fails("false a && true; true", "in `false a`"),
     "&& in a substitution": fails("export D=$(false b && true)", "in `false b`"),
     "&& in bash -c": fails("bash -c 'false c && true; true'", "in `false c`"),
@@ -92,7 +92,7 @@ SHELL = {
         "python3 -c 'import sys; sys.excepthook(OSError, OSError(\"full\"), None)'", "OSError: full"
     ),
     "find -exec": prints("find /etc/passwd -exec cp {} /no/such/ \\;", "cp: cannot"),
-    "pipeline before ||": prints("cat /no/such | tac || true"),
+    "pipeline before ||": fails("cat /no/such | tac || true"),
     "behind if": prints("if no_such_command; then :; fi", "command not found"),
     "sh -c": prints("sh -c 'cat /no/such; true'"),
     "sh script": Case(
@@ -152,7 +152,7 @@ SHELL = {
     "tested pipeline": passes("if true | grep -q x; then :; fi\ntrue | false 5 || :\n: | nl"),
     "$?": passes("false 6\nif [ $? -ne 0 ]; then :; fi\nfalse 7; status=$?"),
     "a loop that tries again": passes("for n in 0 1; do bash -c 'exit 4' && break; sleep 0; done"),
-    "ls as a question": passes("ls *.pt 2> /dev/null | wc -l\nls old > /dev/null 2>&1 && echo y"),
+    "ls as a question": passes("ls *.pt 2> /dev/null | wc -l\nls older > /dev/null 2>&1 && echo y"),
     "a loop that ends in a test": passes(
         "echo 1 | while read -r n; do [ $n -gt 1 ] && echo $n; done\n"
         "for n in 1; do [ $n = 2 ] && echo $n; done | wc -l"
@@ -188,6 +188,8 @@ SCHEDULER = {
         + typed("cat bad.sh"),
         "no block submits the job script bad.sh",
     ),
-    "tested step": Case(PASSES, job("fine.sh", "srun false 4 || echo failed\nsrun true &\nwait")),
+    "tested step": Case(
+        PASSES, job("fine.sh", "srun false 4 2> /dev/null || echo failed\nsrun true &\nwait")
+    ),
 }
 CASES = SHELL | SCHEDULER

@@ -249,12 +249,13 @@ def test_a_rehearsal_agrees_with_the_table_of_failures(account):
     account.lab.write(f"{account.clone}/docs/clusters/ours/index.md", guide)
     printed = account.run(f"{SALLOC} ./nox -s gpu -- ours --rehearse 2> /dev/null; test $? = 1")
     parts = re.split(r"(?m)^passed +guide: : case .*", printed)[1:-1]
+    wrong = []
     for (name, case), part in zip(cases.items(), parts, strict=True):
         rows = [row for row in table_in(part) if row[1].startswith("guide: ")]
-        failures = [detail for status, _, detail in rows if status != "passed"]
-        assert rows, name
-        assert len(failures) == (case.verdict == FAILS), (name, part)
-        assert all(case.said in detail for detail in failures), (name, part)
+        said = [case.said in detail for status, _, detail in rows if status != "passed"]
+        if not rows or said != [True] * (case.verdict == FAILS):
+            wrong.append(f"{name}:{part}")
+    assert not wrong, "\n".join(wrong)
 
 
 def test_in_a_pbs_job_only_a_rehearsal_makes_do_with_cpus_and_neither_writes_evidence(lab_of):

@@ -131,7 +131,7 @@ def _answers(notes: Sequence[Note], uses: Mapping[str, Use]) -> set[str]:
         if note.kind.startswith("ended") and note.statuses[-1] == 1 and _is_fine(note, uses, set()):
             found.add(note.text.partition("\t")[0])
             said_no = True
-        elif note.kind != "ended-again":
+        elif note.kind != "ended-again" and note.commands[0] not in found:
             if said_no and note.kind == "failed" and note.text.startswith(("(", "source ", ". ")):
                 found.add(note.text)
             said_no = False
@@ -151,7 +151,8 @@ def _early_failure(note: Note, uses: Mapping[str, Use], answers: set[str]) -> in
     """
     failed = [status for status in note.statuses[:-1] if status not in (0, _SIGPIPE)]
     # A loop has the status of its last command, often a test. Its failures have their own notes.
-    if note.statuses[-2:-1] == (1,) and f"done|{fingerprint(note.commands[0])}" in uses:
+    last, before, *_ = map(fingerprint, [*note.commands, ""])
+    if note.statuses[-2:-1] == (1,) and f"done|{last}" in uses and f"{before}|{last}" not in uses:
         failed.remove(1)
     last_said_no = _says_no(note.commands[0], note.statuses[-1])
     for command in note.commands[1:] if last_said_no else note.commands:

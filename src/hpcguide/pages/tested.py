@@ -30,7 +30,7 @@ def fingerprint(command: str) -> str:
 def uses_in(scripts: Iterable[str]) -> dict[str, Use]:
     """Each pipeline's use, by the fingerprint of its last command, with the | before it.
 
-    One that reads a loop's output is also listed with `done` in front.
+    It is also listed by its last two, of which the first is `done` for a loop.
     Of two that look alike, the more lenient counts.
     """
     found = (pair for script in scripts for pair in _uses(script))
@@ -61,8 +61,8 @@ def _uses(script: str) -> list[tuple[str, Use]]:
         later = commands[index:]
         joins = list(itertools.takewhile(("&&", "||", *_PIPES).__contains__, (c[2] for c in later)))
         name = "|" * (commands[index - 1][2] in _PIPES) + fingerprint(" ".join(words))
-        if name.startswith("|") and commands[index - 1][1] == ["done"]:
-            found.append((f"done{name}", "handed on"))
+        if name.startswith("|"):
+            found.append((fingerprint(" ".join(commands[index - 1][1])) + name, "handed on"))
         following = next((each for each in later[1:] if each[1]), ([], [""], ""))[1]
         ends_a_loop = after == "&&" and following[0] in ("break", "continue")
         if in_condition or is_negated or ends_a_loop or "||" in joins:

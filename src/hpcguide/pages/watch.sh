@@ -18,6 +18,7 @@ __note_status() { (($1 == 0 || $1 == 141)) || __note "${3:-failed}" "$1" "$2"; }
 
 # False inside the site's own software, whose inner failures are not the page's.
 __is_the_pages() {
+    local IFS=' '
     case " ${FUNCNAME[*]:2} " in
         *" module "* | *" conda "* | *" starship_"* | *" __"*) return 1 ;;
         *" srun "* | *" sbatch "* | *" pbsdsh "*) return 1 ;; # A live run's wrappers.

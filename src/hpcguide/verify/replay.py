@@ -190,7 +190,8 @@ class Replay:
             fault = fault_of(terminal.status, notes, self.route.uses, must_fail=must_fail)
             # Once a failure is shown, further errors follow from it, as a launcher's do.
             if block.kind == "command" and not must_fail:
-                fault = fault or self._unshown_error(block, terminal.output)
+                beside = terminal.output_while_typing(statement.text)
+                fault = fault or self._unshown_error(block, f"{beside}\n{terminal.output}")
             if fault and not (block.repeat and self._is_early(block, terminal)):
                 raise TerminalError(f"It {fault}.")
         except TerminalError as error:

@@ -25,6 +25,7 @@ _READING, _ACCEPTED = "\x1b[?2004h", "\x1b[?2004l"
 # tmux draws on a second screen, and keeps bracketed paste on for itself. So in there only a mark
 # tells of a prompt, and what a statement printed cannot be told from the drawing around it.
 _SECOND_SCREEN, _FIRST_SCREEN = "\x1b[?1049h", "\x1b[?1049l"
+_PROMPT = re.compile(r"^(\(\S+\) )?\S+[$#] ")
 _DETACH = "\x02d"
 _ESCAPES = re.compile(
     r"\x1b(\][^\a]*\a|P[^\x1b]*\x1b\\|\[[0-?]*[ -/]*[@-~]|[()][0-9A-Z]|[=>78M])|[\0\a]"
@@ -86,7 +87,17 @@ class Terminal:
         """What background commands have printed since the prompt came back."""
         with contextlib.suppress(pexpect.TIMEOUT, pexpect.EOF):
             self._screen += self._child.read_nonblocking(65536, timeout=0)
-        return _as_text(_MARK.split(self._since_accepted())[-1])
+        return _PROMPT.sub("", _as_text(_MARK.split(self._since_accepted())[-1]))
+
+    def output_while_typing(self, statement: str) -> str:
+        """What they printed while this statement was pasted, less the terminal's echo of it."""
+        lines = _as_text(self._screen.partition(_ACCEPTED)[0]).split("\n")
+        first = statement.partition("\n")[0]
+        return "\n".join(
+            line.removeprefix(first).removesuffix(first)
+            for line in (_PROMPT.sub("", line) for line in lines)
+            if line.strip() not in statement
+        )
 
     def paste(self, statement: str) -> None:
         self._send(f"{statement}\r" if self.in_tmux else f"\x1b[200~{statement}\x1b[201~\r")
