@@ -56,7 +56,7 @@ jobs:
       clusters: ${{ steps.clusters.outputs.names }}
     steps:
       - uses: actions/checkout@v4
-      - run: ./nox -s docs
+      - run: ./nox -s evidence docs
         env:
           SITE_URL: ${{ vars.SITE_URL }}
           EDIT_URL: ${{ github.server_url }}/${{ github.repository }}/edit/main/{path}#L{line}

@@ -72,7 +72,7 @@ def test_editing_a_limit_makes_every_block_stale(proven, change):
 
 
 @pytest.mark.parametrize(
-    "file", ["image/store.lock", "config/slurm/job_submit.lua.j2", "guest/bin/boot"]
+    "file", ["image/store.lock", "store.py", "config/slurm/job_submit.lua.j2", "guest/bin/boot"]
 )
 def test_a_change_of_the_lab_makes_every_block_stale(proven, tmp_path_factory, file):
     copy = tmp_path_factory.mktemp("package")
@@ -86,7 +86,7 @@ def test_a_change_of_the_lab_makes_every_block_stale(proven, tmp_path_factory, f
 
     assert is_current() == "True\n"
     with (copy / "hpcguide/lab" / file).open("a") as changed:
-        changed.write("changed\n")
+        changed.write("changed = 1\n")
     assert is_current() == "False\n"
 
 

@@ -100,6 +100,17 @@ def test_a_change_to_a_command_is_due_where_a_page_calls_it(clone, edit):
     assert clone.stale_after(edit) == clone.runs(*calling)
 
 
+def test_a_module_that_a_command_starts_by_name_counts_as_its_code(clone):
+    agent = f"{PACKAGE}/net/probe/calls.py", "\nimport ", "\nraise SystemExit(1)\nimport "
+    assert clone.stale_after(agent) >= clone.runs("how-to/network-interface.md")
+
+
+def test_an_editors_files_change_nothing(clone):
+    for name in ("guest/bin/.boot.swp", "guest/bin/boot~", "config/slurm/slurm.conf.j2~"):
+        (clone.root / PACKAGE / "lab" / name).write_bytes(b"\xff")
+    assert clone.stale_after() == set()
+
+
 def test_a_change_to_what_judges_success_is_due_everywhere(clone):
     no_trap = f"{PACKAGE}/pages/watch.sh", "\ntrap '{ __on_error", "\n: '{ __on_error"
     assert len(clone.stale_after(no_trap)) == len(clone.routes)

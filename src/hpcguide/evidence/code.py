@@ -6,9 +6,11 @@ import re
 from collections.abc import Collection, Iterable, Iterator, Mapping
 from pathlib import Path
 
+from hpcguide.lab.rendering import is_a_leftover
 from hpcguide.pages.hashing import digest, python_digest
 
 PACKAGE = Path(__file__).resolve().parents[1]
+_MODULE = re.compile(r"hpcguide(\.\w+)+")
 _PYTHON_SCRIPT = re.compile(r"#!.*\bpython")
 
 
@@ -18,12 +20,12 @@ def files_digest(files: Mapping[str, str]) -> str:
 
 
 def texts_below(path: Path) -> dict[str, str]:
-    """A file, or those in a folder. Hidden ones and backups are an editor's, and in no clone."""
+    """The text of a file, or of each one in a folder."""
     paths = (each for each in (path, *sorted(path.rglob("*"))) if each.is_file())
     return {
         each.relative_to(path.parent).as_posix(): each.read_text("utf-8", "replace")
         for each in paths
-        if not (each.name.startswith(".") or each.name.endswith(("~", ".pyc")))
+        if not is_a_leftover(each.name)
     }
 
 
@@ -56,9 +58,12 @@ def imports_in(source: str) -> Iterator[str]:
 
 @functools.cache
 def _files_named_in(module: Path, source: str) -> list[Path]:
-    strings = {node.value for node in _nodes(source) if isinstance(node, ast.Constant)}
+    """A string may name a file beside the module, or a module for `python -m`."""
+    constants = (node.value for node in _nodes(source) if isinstance(node, ast.Constant))
+    strings = {value.partition("/")[0] for value in constants if isinstance(value, str)}
+    modules = [*imports_in(source), *filter(_MODULE.fullmatch, strings)]
+    imported = (path for name in modules for path in _files_of(name))
     named = (path for path in module.parent.iterdir() if path.name in strings)
-    imported = (path for name in imports_in(source) for path in _files_of(name))
     return [*imported, *(path for path in named if not (path / "__init__.py").exists())]
 
 

@@ -29,8 +29,8 @@ _HASHED_BY_RESULT = (
 )
 # These store a result, word a message, or get the machine ready.
 _NO_BEARING = (
-    *("evidence", "errors.py", "typos.py", "pages/failure.py"),
-    *("lab/build.py", "lab/engine.py"),
+    *("evidence/inputs.py", "evidence/sealed.py", "errors.py", "typos.py", "pages/failure.py"),
+    *("verify/report.py", "lab/build.py", "lab/engine.py"),
 )
 _CALL = re.compile(r"""(?<![\w.-])hpcguide(?:["', \t]|\\\n)+(?P<command>[a-z]+|[-$]|)""")
 _COMMENT = re.compile(r"^\s*#.*", re.MULTILINE)
@@ -44,9 +44,7 @@ def inputs_of(route: Route, root: Path) -> dict[str, str]:
         inputs["lab"] = _lab(route.profile)
     if route.shares_with or isinstance(route, PickerRoute):  # Only their requests are judged.
         return inputs
-    if not route.profile:
-        inputs["hpcguide"] = _called_by(route)
-    elif any(block.after == "clone" for block in (*route.depends_on, *route.blocks)):
+    if not route.profile or any(b.after == "clone" for b in (*route.depends_on, *route.blocks)):
         inputs["hpcguide"] = digest([_called_by(route), _packaging(root / "pyproject.toml")])
     return inputs
 
@@ -64,13 +62,16 @@ def _lab(profile: Profile) -> str:
     """The image's recipe, and the configuration and stand-ins that this cluster's lab gets."""
     key = digest(enforced_values(profile))
     if key not in _LABS:
-        _LABS[key] = digest([_image(), files_digest(lab_files(Topology.of(profile)))])
+        topology = Topology.of(profile)
+        folders = [profile.workdir, profile.shared_roots, profile.read_only_roots]
+        machines = [topology.roles, topology.proxy, profile.is_offline]
+        _LABS[key] = digest([_image(), files_digest(lab_files(topology)), folders, machines])
     return _LABS[key]
 
 
 @functools.cache
 def _image() -> str:
-    return files_digest(texts_below(PACKAGE / "lab/image"))
+    return files_digest(texts_below(PACKAGE / "lab/image") | texts_below(PACKAGE / "lab/store.py"))
 
 
 def _called_by(route: Route) -> str:
@@ -113,6 +114,6 @@ def _commands_in(scripts: Iterable[str]) -> Iterator[str]:
 
 
 def _packaging(pyproject: Path) -> list[object]:
-    """What pip reads when a page installs the clone."""
+    """What pip reads to install hpcguide."""
     tables = tomllib.loads(pyproject.read_text("utf-8")) if pyproject.exists() else {}
     return [tables.get("build-system"), tables.get("project"), tables.get("tool", {}).get("hatch")]

@@ -31,11 +31,16 @@ def _environment(folder: str) -> jinja2.Environment:
     return environment
 
 
+def is_a_leftover(name: str) -> bool:
+    """An editor's swap file or backup, or Python's bytecode. No clone has these."""
+    return name.startswith(".") or name.endswith(("~", ".pyc"))
+
+
 def render_folder(folder: str, **values: Any) -> dict[str, str]:
     """Each file of config/FOLDER, under the path that it has in /lab. _NAME is only included."""
     environment = _environment(folder)
     return {
         f"{folder}/{name.removesuffix('.j2')}": environment.get_template(name).render(values)
         for name in environment.list_templates()
-        if not name.startswith("_")
+        if not (name.startswith("_") or is_a_leftover(name))
     }

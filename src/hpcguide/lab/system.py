@@ -10,7 +10,7 @@ from urllib.parse import urlsplit
 
 from hpcguide.clusters import Profile
 from hpcguide.lab.pbs import pbs_files
-from hpcguide.lab.rendering import render_folder
+from hpcguide.lab.rendering import is_a_leftover, render_folder
 from hpcguide.lab.slurm import slurm_files
 from hpcguide.lab.topology import CONTROLLER, NETWORKS, Topology
 
@@ -92,7 +92,7 @@ def _guest_files(profile: Profile) -> dict[str, str]:
         name = path.relative_to(GUEST)
         folder = name.parts[0]
         owner = {"stand-ins": name.name, "containers": "enroot", "pbs": "pbs"}.get(folder)
-        if path.is_file() and "__pycache__" not in name.parts and owner in (None, *stand_ins):
+        if path.is_file() and not is_a_leftover(path.name) and owner in (None, *stand_ins):
             files[name.as_posix()] = path.read_text(encoding="utf-8")
     return files
 

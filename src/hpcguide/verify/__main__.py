@@ -51,8 +51,8 @@ def main(
         project = Project(Path.cwd())
         evidence = Evidence(project.root)
         routes = _routes(project, targets)
-        tidies = not (targets or only_stale or only_list or mode == "draft")
-        for path in evidence.orphans(routes) if tidies else ():
+        tidies = mode == "check" or (mode == "write" and not (only_stale or only_list))
+        for path in evidence.orphans(routes) if tidies and not targets else ():
             if mode == "check":
                 raise EvidenceError(f"{path} belongs to no page. Delete it.")
             path.unlink()
