@@ -134,7 +134,7 @@ def quick(session: nox.Session) -> None:
     """Run the stale pages, the tests with no lab, three guides, and samples of all the rest."""
     _install(session, "all")
     session.run(*_PROVISION, "engine", "browser")
-    session.run("mkdocs", "build", "--strict", "--quiet", env=_QUIET_MATERIAL)
+    session.run("mkdocs", "build", "--strict", env=_QUIET_MATERIAL)
     _check(session, (*_VERIFY, "--changed"))
     _check(session, ("pytest", "-m", "not lab", *_SIDE_BY_SIDE))
     _check(session, *_browser_tests(every_page=False))
