@@ -43,9 +43,8 @@ def _uses(script: str) -> list[tuple[str, Use]]:
     found: list[tuple[str, Use]] = []
     lines = script.split("\n")
     document = "\n".join(lines[n - 1] for n in sorted(skim(script).data_lines) if n <= len(lines))
-    found += (
-        _uses(document) if 0 < len(document) < len(script) else []
-    )  # A here-document may be a script.
+    # A here-document may be a script.
+    found += _uses(document) if 0 < len(document) < len(script) else []
     in_condition = is_negated = False
     for index, (keywords, words, after) in enumerate(commands):
         for keyword in keywords:
