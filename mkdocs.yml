@@ -1,39 +1,14 @@
 site_name: hpcguide
-site_description: Guides to ML clusters, whose code blocks are tested on a real Slurm
+site_description: Handbooks for ML clusters, whose code blocks are tested on a real Slurm
 site_url: !ENV SITE_URL
 dev_addr: 127.0.0.1:8000
 extra:
   edit_url: !ENV EDIT_URL
 
+# The front door's menu. The handbooks' is below, under plugins.
 nav:
   - Home: index.md
-  - Clusters:
-      - clusters/ # Every guide.
-      - clusters/retired.md
-  - job-scripts.md
-  - How to:
-      - how-to/own-project.md
-      - how-to/jupyter.md
-      - how-to/first-notebook.ipynb
-      - how-to/editors.md
-      - how-to/tmux.md
-      - how-to/shell.md
-      - how-to/debugging.md
-      - how-to/many-experiments.md
-      - how-to/network-interface.md
-      - how-to/distributed-training.md
-      - how-to/checkpoint-and-resume.md
-      - how-to/containers.md
-      - how-to/offline.md
-      - how-to/globus.md
-  - Recipes:
-      - recipes/trainer.md
-      - recipes/lightning.md
-      - recipes/hydra.md
-      - recipes/deepspeed.md
-      - recipes/fsdp2.md
-      - recipes/jax.md
-  - troubleshooting.md
+  - clusters/retired.md
   - Reference:
       - badges.md
       - reference/commands.md
@@ -46,6 +21,7 @@ nav:
       - reference/profiles.md
   - Maintaining:
       - maintaining/contributing.md
+      - maintaining/write-a-page.md
       - maintaining/add-a-cluster.md
       - maintaining/add-a-failure.md
       - maintaining/write-a-block.md
@@ -55,7 +31,7 @@ nav:
       - maintaining/figures.md
 
 exclude_docs: |
-  /_*/
+  _*/
 
 validation:
   omitted_files: warn
@@ -69,7 +45,8 @@ theme:
   icon:
     logo: material/server-network
   features:
-    - navigation.sections
+    - content.action.edit
+    - navigation.footer
     - navigation.top
     - search.highlight
     - toc.follow
@@ -89,13 +66,51 @@ extra_javascript:
   - { path: assets/reader.js, type: module }
 
 plugins:
-  - hpcguide
+  - hpcguide:
+      handbook_nav: # A handbook leaves out the pages that it lacks, and adds those not named here.
+        - index.md
+        - The basics:
+            - ssh.md
+            - nodes.md
+            - storage.md
+            - software.md
+            - interactive.md
+            - jobs.md
+            - several-gpus.md
+            - several-nodes.md
+        - How to:
+            - how-to/own-project.md
+            - how-to/jupyter.md
+            - how-to/first-notebook.ipynb
+            - how-to/editors.md
+            - how-to/tmux.md
+            - how-to/shell.md
+            - how-to/debugging.md
+            - how-to/many-experiments.md
+            - how-to/network-interface.md
+            - how-to/distributed-training.md
+            - how-to/ddp-py.md
+            - how-to/checkpoint-and-resume.md
+            - how-to/containers.md
+            - how-to/offline.md
+            - how-to/globus.md
+        - Recipes:
+            - recipes/trainer.md
+            - recipes/lightning.md
+            - recipes/hydra.md
+            - recipes/deepspeed.md
+            - recipes/fsdp2.md
+            - recipes/jax.md
+        - job-scripts.md
+        - troubleshooting.md
+        - help.md
+        - sources.md
   - mkdocs-jupyter: # It only renders. The lab runs notebooks, inside a job.
       include: ["*.ipynb"]
       ignore: ["*.md"]
       include_source: true
       no_prompt: true
-      cache: false
+      cache_dir: .cache/notebooks # Every handbook has the same notebook.
   - search:
       separator: '[\s!-/:-@\[-^`{-~]+' # All punctuation but _, as assets/search.js splits a query.
 
@@ -105,8 +120,6 @@ markdown_extensions:
   - md_in_html
   - pymdownx.details
   - pymdownx.superfences
-  - pymdownx.tabbed:
-      alternate_style: true
   - tables
   - toc:
       permalink: true

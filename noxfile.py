@@ -19,6 +19,7 @@ nox.options.stop_on_first_error = True
 
 _PROVISION = ("python", "-m", "hpcguide.lab.provision")
 _VERIFY = ("python", "-m", "hpcguide.verify")
+_SITE = ("python", "-m", "hpcguide.site")
 _PROJECT = Path("pyproject.toml")
 _SOURCE_FOLDERS = (".ci", "benchmarks", "snippets", "src", "templates", "tests")
 _SHELL_SHEBANG = re.compile(rb"#!.*\b(ba)?sh\b")
@@ -33,7 +34,7 @@ _PACKAGE_TESTS = (
     *("tests/test_nox.py", "tests/pages/test_pages.py", "tests/live/test_without_a_lab.py"),
 )
 # Slurm with a wheelhouse, PBS, and jobs in a container.
-_REPLAYED = tuple(f"docs/clusters/{name}/index.md" for name in ("killarney", "nscc", "lrz"))
+_REPLAYED = ("killarney", "nscc", "lrz", "docs/clusters", "docs/jobs.md", "docs/several-nodes.md")
 # hpcguide.verify.report adds to this file.
 _FAILURES = Path(__file__).parent / ".cache/failures" / time.strftime("%Y-%m-%d-%H%M%S.log")
 
@@ -131,10 +132,10 @@ def types(session: nox.Session) -> None:
 
 @nox.session
 def quick(session: nox.Session) -> None:
-    """Run the stale pages, the tests with no lab, three guides, and samples of all the rest."""
+    """Run the stale pages, the tests with no lab, and samples of all the rest."""
     _install(session, "all")
     session.run(*_PROVISION, "engine", "browser")
-    session.run("mkdocs", "build", "--strict", env=_QUIET_MATERIAL)
+    session.run(*_SITE, "build", env=_QUIET_MATERIAL)
     _check(session, (*_VERIFY, "--changed"))
     _check(session, ("pytest", "-m", "not lab", *_SIDE_BY_SIDE))
     _check(session, *_browser_tests(every_page=False))
@@ -159,9 +160,9 @@ def full(session: nox.Session) -> None:
 
 @nox.session(default=False)
 def docs(session: nox.Session) -> None:
-    """Build the site into site/, strictly. Needs no containers."""
+    """Build the site into site/, strictly, or one handbook: `-- [CLUSTER]`."""
     _install(session, "site")
-    session.run("mkdocs", "build", "--strict", *session.posargs, env=_QUIET_MATERIAL)
+    session.run(*_SITE, "build", *session.posargs, env=_QUIET_MATERIAL)
 
 
 @nox.session(default=False)
@@ -215,13 +216,13 @@ def screenshot(session: nox.Session) -> None:
     """Take the README's picture of the site again."""
     _install(session, "browser")
     session.run(*_PROVISION, "browser")
-    session.run("mkdocs", "build", "--quiet", env=_QUIET_MATERIAL)
+    session.run(*_SITE, "build", env=_QUIET_MATERIAL)
     session.run("python", "tools/screenshot.py")
 
 
 @nox.session(default=False)
 def gpu(session: nox.Session) -> None:
-    """Validate a guide on a live allocation: `-- [CLUSTER] [--prepare] [--dry-run]`."""
+    """Validate a handbook on a live allocation: `-- [CLUSTER] [--prepare] [--dry-run]`."""
     _install(session, "live")
     # After Ctrl-C, nox would kill it within a second, before it has ended what it started.
     command = ("python", "-m", "hpcguide.live", *session.posargs)
@@ -230,6 +231,6 @@ def gpu(session: nox.Session) -> None:
 
 @nox.session(default=False)
 def serve(session: nox.Session) -> None:
-    """Build the site and serve it on this machine. Needs no containers."""
+    """Serve the site, or one handbook, which follows edits sooner: `-- [CLUSTER]`."""
     _install(session, "site")
-    session.run("mkdocs", "serve", "--livereload", *session.posargs, env=_QUIET_MATERIAL)
+    session.run(*_SITE, "serve", *session.posargs, env=_QUIET_MATERIAL)

@@ -1,19 +1,21 @@
-"""The site's build time, today and with ten times the clusters, and the weight of a guide."""
+"""How long the site and one handbook take to build and to show an edit, and a page's weight."""
 
 import gzip
 import shutil
+import signal
 import statistics
+import subprocess
+import sys
 import tempfile
+import time
+import urllib.request
 from pathlib import Path
 
 from bs4 import BeautifulSoup
 
 from benchmarks.timing import ROOT, seconds_of
-from hpcguide.evidence.proofs import Evidence, Proof
-from hpcguide.pages.project import Project
-from hpcguide.pages.routes import PickerRoute
 
-FACTOR = 10
+CLUSTER, PAGE = "fir", "how-to/tmux"
 ROUNDS = 3
 
 
@@ -22,47 +24,46 @@ def report() -> None:
         fork = Path(name)
         for folder in ("docs", "evidence", "snippets", "templates"):
             shutil.copytree(ROOT / folder, fork / folder)
-        shutil.copy(ROOT / "mkdocs.yml", fork)
-        today = statistics.median(_build(fork) for _ in range(ROUNDS))
-        print(f"site build: {today:.1f} s (median of {ROUNDS})")
-        weight, guide = max(
-            (_weight(page), page) for page in fork.glob("site/clusters/*/index.html")
-        )
-        print(f"heaviest first load, {guide.parent.name}: {weight / 1000:.0f} kB gzipped")
-        count = _multiply_clusters(fork)
-        larger = _build(fork)
-        print(f"site build, {count} clusters: {larger:.0f} s, {larger / today:.1f}x")
+        for file in ("mkdocs.yml", "pyproject.toml"):
+            shutil.copy(ROOT / file, fork)
+        for title, only in (("the site", []), ("one handbook", [CLUSTER])):
+            times = [seconds_of("hpcguide.site", "build", *only, cwd=fork) for _ in range(ROUNDS)]
+            print(f"build {title}: {statistics.median(times):.1f} s (median of {ROUNDS})")
+        page = max(fork.glob("site/**/index.html"), key=_zipped)
+        print(f"first load, {page.parent.relative_to(fork)}: {_weight(page) / 1000:.0f} kB")
+        print(f"a saved edit shows: {_edit(fork):.1f} s (median of {ROUNDS})")
 
 
-def _build(root: Path) -> float:
-    return seconds_of("mkdocs", "build", "--strict", cwd=root)
+def _zipped(file: Path) -> int:
+    return len(gzip.compress(file.read_bytes()))
 
 
 def _weight(page: Path) -> int:
     """The page, what it names, and the scripts that those load in turn."""
-    site, soup = page.parents[2], BeautifulSoup(page.read_bytes(), "html.parser")
+    soup = BeautifulSoup(page.read_bytes(), "html.parser")
     named = soup.select("script[src], link[rel=stylesheet], link[rel=icon], img")
     files = {(page.parent / str(tag.get("src") or tag["href"])).resolve() for tag in named}
-    files |= {page, *site.glob("assets/*.js"), *site.glob("assets/javascripts/workers/*.js")}
-    return sum(len(gzip.compress(file.read_bytes())) for file in {f.resolve() for f in files})
+    assets = next(file.parent for file in files if file.name == "reader.js")
+    files |= {page, *assets.glob("*.js"), *assets.glob("javascripts/workers/*.js")}
+    return sum(_zipped(file) for file in files if file.name not in ("picker.js", "tar.js"))
 
 
-def _multiply_clusters(root: Path) -> int:
-    """Copy each cluster with its guide. A copy is offered the pages that its profile asks for."""
-    copies = {
-        name: [f"{name}-{number}" for number in range(2, FACTOR + 1)]
-        for name in Project(root).clusters
-    }
-    (root / "clusters").mkdir()
-    for name, others in copies.items():
-        for other in others:
-            profile = f'format = 1\nextends = "{name}"\ntitle = "{other}"\n'
-            (root / f"clusters/{other}.toml").write_text(profile)
-            shutil.copytree(root / f"docs/clusters/{name}", root / f"docs/clusters/{other}")
-
-    # Made up, and only in this temporary copy: with no evidence the picker would have no work.
-    project = Project(root)
-    for route in (route for name in project.page_names for route in project.routes(name)):
-        proof = Proof("accepted" if isinstance(route, PickerRoute) else "ran")
-        Evidence(root).write(route, dict.fromkeys(route.blocks, proof))
-    return len(project.clusters)
+def _edit(root: Path) -> float:
+    """From saving a page's source until the server gives the new text."""
+    command = [sys.executable, "-m", "hpcguide.site", "serve", CLUSTER]
+    times = []
+    with subprocess.Popen(command, cwd=root, stderr=subprocess.PIPE, text=True) as server:
+        assert server.stderr
+        address = next(line for line in server.stderr if "Read it at" in line).split()[-1]
+        time.sleep(1)
+        for number in range(ROUNDS):
+            with (root / f"docs/{PAGE}.md").open("a") as source:
+                source.write(f"\nEdit {number}.\n")
+            began = time.perf_counter()
+            while (
+                f"Edit {number}." not in urllib.request.urlopen(f"{address}{PAGE}/").read().decode()
+            ):
+                time.sleep(0.05)
+            times.append(time.perf_counter() - began)
+        server.send_signal(signal.SIGINT)
+    return statistics.median(times)

@@ -10,7 +10,7 @@ import hydra
 @hydra.main(config_path="conf", config_name="config", version_base="1.3")
 def main(settings):
     # Without the launcher, a sweep runs where you typed it, and says nothing of that.
-    assert os.environ.get("SLURM_NTASKS") == "1", "this is not the one task of a job"
+    assert "SLURM_JOB_ID" in os.environ or "PBS_JOBID" in os.environ, "this is not in a job"
     # Hydra's folder for this run. A job that submitit requeues gets the same one.
     folder = Path(hydra.core.hydra_config.HydraConfig.get().runtime.output_dir)
     saved = folder / "state.json"

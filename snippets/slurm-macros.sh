@@ -14,7 +14,8 @@ function gpu_node {
   local gpus="${1}:${2}" memory=(--mem="$4")
   if [[ $1 == any ]]; then gpus=$2; fi
   if [[ $4 == any ]]; then memory=(); fi
-  salloc --time=03:00:00 --nodes=1 --gres=gpu:"$gpus" --cpus-per-task="$3" "${memory[@]}" "${@:5}"
+  salloc --time=03:00:00 --nodes=1 "${GPU_NODE_OPTION:---gres=gpu:}$gpus" \
+    --cpus-per-task="$3" "${memory[@]}" "${@:5}"
 }
 
 # Your jobs. If the site has an sq, or you do, that one stays.

@@ -1,12 +1,18 @@
 """Train the model of train.py with DeepSpeed's ZeRO, and the optimizer in main memory."""
 
 import argparse
+import os
+import tempfile
 from pathlib import Path
 
 import ddp
-import deepspeed
 import torch
 from train import make_data, make_model
+
+# DeepSpeed reads these as it is imported. In your home, jobs would share them and their locks.
+caches = tempfile.TemporaryDirectory(dir=os.environ.get("SLURM_TMPDIR"))
+os.environ["TORCH_EXTENSIONS_DIR"] = os.environ["TRITON_CACHE_DIR"] = caches.name
+import deepspeed  # noqa: E402
 
 FOLDER = Path("checkpoints/deepspeed")
 SETTINGS = {
@@ -17,7 +23,7 @@ SETTINGS = {
 
 parser = argparse.ArgumentParser(description=__doc__)
 parser.add_argument("--ranks", type=int, required=True, help="the job's GPUs, in all")
-parser.add_argument("--steps", type=int, default=20)
+parser.add_argument("--steps", type=int, default=20, help="how many more to take")
 options = parser.parse_args()
 
 with ddp.start() as run:
@@ -33,7 +39,7 @@ with ddp.start() as run:
     run.log(f"{engine.world_size} ranks train from step {engine.global_steps}")
 
     data = make_data()
-    while engine.global_steps < options.steps:
+    for _ in range(options.steps):
         torch.manual_seed(engine.global_steps * run.world_size + run.rank)
         inputs, labels = data[torch.randint(len(data), (48,))]
         outputs = engine(inputs.to(run.device))

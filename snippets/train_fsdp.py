@@ -38,7 +38,7 @@ def describe(model):
 
 parser = argparse.ArgumentParser(description=__doc__)
 parser.add_argument("--ranks", type=int, required=True, help="the job's GPUs, in all")
-parser.add_argument("--steps", type=int, default=20)
+parser.add_argument("--steps", type=int, default=20, help="how many more to take")
 options = parser.parse_args()
 
 with ddp.start() as run:
@@ -55,7 +55,7 @@ with ddp.start() as run:
     run.log(f"{run.world_size} ranks train from step {step}: {describe(model)}")
 
     data = make_data()
-    while step < options.steps:
+    for _ in range(options.steps):
         torch.manual_seed(step)  # A step's batch is the same for any number of ranks.
         inputs, labels = data[torch.randint(len(data), (192,))[run.rank :: run.world_size]]
         outputs = model(inputs.to(run.device))

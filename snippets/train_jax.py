@@ -11,15 +11,19 @@ from jax.sharding import Mesh, NamedSharding, PartitionSpec
 CHECKPOINT = Path("checkpoints/jax.npz")
 
 parser = argparse.ArgumentParser(description=__doc__)
-parser.add_argument("--ranks", type=int, required=True, help="the job's GPUs, in all")
-parser.add_argument("--steps", type=int, default=20)
+parser.add_argument("--gpus", type=int, required=True, help="the job's GPUs, in all")
+parser.add_argument("--steps", type=int, default=20, help="how many more to take")
 options = parser.parse_args()
 
 # Named, the platform fails with its reason. Otherwise JAX falls back on the CPU.
 jax.config.update("jax_platforms", "cpu" if os.environ.get("HPCGUIDE_CPU") else "cuda,cpu")
-jax.distributed.initialize(initialization_timeout=120)  # Before anything else uses JAX.
-assert jax.process_count() == options.ranks, f"JAX has {jax.process_count()} processes"
-assert jax.local_device_count() == 1, f"this process has {jax.local_device_count()} devices"
+if "SLURM_NTASKS" in os.environ:
+    for name in ("http_proxy", "https_proxy"):  # Through a proxy, the processes would never meet.
+        os.environ.pop(name, None)
+    jax.distributed.initialize(initialization_timeout=120)  # Before anything else uses JAX.
+else:  # One process has all the node's GPUs. In a test on the CPU, this many stand in for them.
+    jax.config.update("jax_num_cpu_devices", options.gpus)
+assert jax.device_count() == options.gpus, f"JAX has {jax.device_count()} devices"
 is_first = jax.process_index() == 0
 by_rows = NamedSharding(Mesh(jax.devices(), "batch"), PartitionSpec("batch"))
 
@@ -34,9 +38,9 @@ def update(weights, inputs):
 saved = np.load(CHECKPOINT) if CHECKPOINT.exists() else {"step": 0, "weights": np.zeros(8)}
 step, weights = int(saved["step"]), saved["weights"]
 if is_first:
-    print(f"{jax.process_count()} processes train from step {step}")
+    print(f"{jax.device_count()} devices train from step {step}")
 
-while step < options.steps:
+for _ in range(options.steps):
     own_rows = np.random.default_rng([step, jax.process_index()]).normal(size=(48, 8))
     weights, loss = update(weights, jax.make_array_from_process_local_data(by_rows, own_rows))
     step += 1

@@ -26,14 +26,19 @@ class Classifier(lightning.LightningModule):
 
 
 class StopWhenWarned(lightning.Callback):
-    """Stop all ranks at the same step, once any has had the job script's USR1."""
+    """Stop all ranks at the same step, once any has had the job script's warning."""
 
     def __init__(self):
         # Before fit, which ends by restoring the handlers: the signal may reach a rank after that.
         self.warned = False
-        signal.signal(signal.SIGUSR1, lambda *_: setattr(self, "warned", True))
+        self.listen()
+
+    def listen(self):
+        for warning in (signal.SIGUSR1, signal.SIGTERM):  # Under torchrun, it is TERM.
+            signal.signal(warning, lambda *_: setattr(self, "warned", True))
 
     def on_train_start(self, trainer, module):
+        self.listen()  # By now Lightning has a handler for TERM, which would exit without saving.
         module.print(f"{trainer.world_size} ranks train from step {trainer.global_step}")
 
     def on_train_batch_end(self, trainer, *_):
@@ -47,12 +52,14 @@ options = parser.parse_args()
 
 folder = Path(os.environ["CHECKPOINT"]).with_suffix("")  # The job's own.
 last = folder / "last.ckpt"
+on_each_node = int(os.environ["LOCAL_WORLD_SIZE"])
 trainer = lightning.Trainer(
     accelerator="cpu" if os.environ.get("HPCGUIDE_CPU") else "gpu",
-    devices=int(os.environ["SLURM_NTASKS_PER_NODE"]),
-    num_nodes=int(os.environ["SLURM_JOB_NUM_NODES"]),
+    devices=on_each_node,
+    num_nodes=int(os.environ["WORLD_SIZE"]) // on_each_node,
     strategy="ddp",
-    plugins=[SLURMEnvironment(auto_requeue=False)],  # The job script requeues.
+    # The job script requeues.
+    plugins=[SLURMEnvironment(auto_requeue=False)] if "SLURM_NTASKS" in os.environ else [],
     default_root_dir=folder,
     callbacks=[
         ModelCheckpoint(folder, "last", every_n_train_steps=1000, enable_version_counter=False),

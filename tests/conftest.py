@@ -21,7 +21,7 @@ MKDOCS = """
 site_name: test
 theme: material
 plugins: [hpcguide]
-markdown_extensions: [pymdownx.tabbed]
+markdown_extensions: [attr_list, md_in_html]
 """
 
 

@@ -1,6 +1,6 @@
 // What the theme leaves out for readers with a keyboard or a screen reader.
 
-const SCROLLERS = ".md-typeset__scrollwrap, .tabbed-labels, pre > code";
+const SCROLLERS = ".md-typeset__scrollwrap, pre > code";
 
 export function mendAccess() {
   document.querySelector(".md-search")?.setAttribute("aria-label", "Search");
@@ -10,6 +10,7 @@ export function mendAccess() {
       if (target.scrollWidth > target.clientWidth || target.scrollHeight > target.clientHeight) {
         target.tabIndex = 0;
       }
+      target.classList.toggle("is-wide", target.scrollWidth > target.clientWidth);
     }
   });
   for (const box of document.querySelectorAll(SCROLLERS)) {

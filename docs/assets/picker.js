@@ -1,6 +1,6 @@
-// Show one of the scripts that the build wrote to CLUSTER.json. Nothing is rendered here.
+// Show one of the scripts that the build wrote to scripts.json. Nothing is rendered here.
 import { download } from "./actions.js";
-import * as settings from "./settings.js";
+import { fillNames } from "./own-names.js";
 
 const ENVIRONMENTS = {
   ".venv": "The .venv that you built",
@@ -8,7 +8,7 @@ const ENVIRONMENTS = {
   auto: "The first job sets it up",
   uv: "You set it up with uv sync",
 };
-const WORDS = { cluster: "The cluster", template: "The template", gpu: "The GPU type", env: "The Python" };
+const WORDS = { template: "The template", gpu: "The GPU type", env: "The Python" };
 
 function setOptions(select, labels, wanted) {
   select.replaceChildren(...[...labels].map(([value, label]) => new Option(label, value)));
@@ -37,14 +37,15 @@ async function downloadArchive(script, text) {
   download(`${script.template}.tar`, tar(files.map(([name, each]) => [`${script.template}/${name}`, each])));
 }
 
-export function startPicker(picker, names) {
+export async function startPicker(picker) {
   const form = picker.querySelector("form");
   const { template, gpu, env } = form.elements;
   const [note, block, files] = [".choices__note", ".block", ".picker__files"].map((selector) =>
     picker.querySelector(selector),
   );
   const warning = picker.querySelector(".picker__warning");
-  let [cluster, scripts, script] = [null, [], null];
+  const scripts = await fetched("scripts.json").then((answer) => answer.json()).catch(() => []);
+  let script = null;
 
   function showScript() {
     const code = document.createElement("code");
@@ -59,7 +60,7 @@ export function startPicker(picker, names) {
     block.dataset.evidence = "accepted";
     files.querySelector("span").replaceChildren(...fileLinks(script.files));
     files.querySelector("code").textContent = `tar -xf ${script.template}.tar`;
-    names.fill();
+    fillNames();
   }
 
   function show(found, remark) {
@@ -82,29 +83,12 @@ export function startPicker(picker, names) {
     const forms = ofTemplate.filter((each) => each.gpu === gpu.value);
     setOptions(env, new Map(forms.map((each) => [each.env, ENVIRONMENTS[each.env]])), wanted.env);
     show(forms.find((each) => each.env === env.value), "");
-    const choice = { cluster: cluster.value, template: template.value, gpu: gpu.value };
+    const choice = { template: template.value, gpu: gpu.value };
     if (script !== forms[0]) choice.env = env.value;
     history.replaceState(null, "", `?${new URLSearchParams(choice)}`);
   }
 
   const chosen = () => ({ template: template.value, gpu: gpu.value, env: env.value });
-
-  // The last cluster's script goes at once, since the next may be slow to come.
-  async function load(wanted) {
-    const loading = (cluster = names.shown());
-    show(null, `Loading the scripts for ${cluster.text}…`);
-    const loaded = await fetched(`${cluster.value}.json`).then((answer) => answer.json()).catch(() => []);
-    if (cluster !== loading) return; // The reader has moved on meanwhile.
-    scripts = loaded;
-    if (!scripts.length) return show(null, `No script for ${cluster.text} could be loaded. Reload the page.`);
-    pick(wanted);
-    const shown = { cluster: cluster.value, ...chosen() };
-    const missing = Object.keys(shown).find((key) => wanted[key] && wanted[key] !== shown[key]);
-    if (missing) {
-      const asked = `${WORDS[missing]} “${wanted[missing]}” is not on offer`;
-      note.textContent = `${asked}. This is ${cluster.text}'s ${script.filename} instead.`;
-    }
-  }
 
   form.addEventListener("change", () => {
     // A template with one form leaves no choice to carry over to the next.
@@ -117,9 +101,9 @@ export function startPicker(picker, names) {
   });
 
   const linked = Object.fromEntries(new URLSearchParams(location.search));
-  if (names.optionOf(linked.cluster) && linked.cluster !== settings.cluster()) settings.visitCluster(linked.cluster);
-  settings.watch(() => {
-    if (names.shown() !== cluster) load(cluster ? { template: template.value } : linked);
-  });
   picker.hidden = false;
+  if (!scripts.length) return show(null, "The scripts could not be loaded. Reload the page.");
+  pick(linked);
+  const missing = Object.keys(WORDS).find((key) => linked[key] && linked[key] !== chosen()[key]);
+  if (missing) note.textContent = `${WORDS[missing]} “${linked[missing]}” is not on offer. This is ${script.filename} instead.`;
 }

@@ -56,7 +56,7 @@ def built(tmp_path_factory):
     with Server(("127.0.0.1", 0), functools.partial(Handler, directory=served)) as server:
         origin = f"http://127.0.0.1:{server.server_port}"
         url = f"{origin}/{SUB_PATH}/"
-        for page in (*served.rglob("*.html"), served / SUB_PATH / "sitemap.xml"):
+        for page in (*served.rglob("*.html"), *served.rglob("sitemap.xml")):
             page.write_text(page.read_text().replace(f"{ANY_ORIGIN}/", f"{origin}/"))
         threading.Thread(target=server.serve_forever).start()
         yield served / SUB_PATH, url

@@ -13,10 +13,6 @@ def give_names(page, user, account=None):
         page.get_by_label("Your account").fill(account)
 
 
-def selector(page):
-    return page.get_by_role("combobox", name="Cluster")
-
-
 def file_block(page, name):
     return page.locator(".block", has=page.locator(f"samp:text-is('{name}')")).first
 

@@ -18,8 +18,8 @@ PHONE = {"width": 375, "height": 667}
 
 
 def test_copy_gives_a_command_that_writes_the_file_even_while_it_is_folded(visit, tmp_path):
-    page = visit("clusters/fir/")
-    for name in ("ddp.py", "data/points.csv"):
+    for path, name in (("storage", "data/points.csv"), ("several-gpus", "ddp.py")):
+        page = visit(f"clusters/fir/{path}/")
         block = file_block(page, name)
         subprocess.run(["bash", "-ec", copied(page, block)], cwd=tmp_path, check=True)
         assert (tmp_path / name).read_text() == shown(block) == copied(page, block, "File only")
@@ -51,7 +51,7 @@ def test_the_pickers_archive_has_every_file_in_its_folder(visit, tmp_path):
 
 
 def test_the_notebooks_page_offers_the_notebook(visit):
-    page = visit("how-to/first-notebook/")
+    page = visit("clusters/mila/how-to/first-notebook/")
     notebook = ROOT / "docs/how-to/first-notebook.ipynb"
     link = page.get_by_role("link", name="Download this notebook")
     assert downloaded(page, link) == (notebook.name, notebook.read_bytes())
@@ -65,8 +65,10 @@ def test_on_a_phone_no_code_is_covered_no_label_tiny_and_no_option_broken(visit,
         return button.getBoundingClientRect().bottom > code.getBoundingClientRect().top;
     })"""
     assert set(page.locator(".block button").evaluate_all(overlaps)) == {False}
+    page.goto(f"clusters/{cluster}/nodes/")
     sizes = "(all) => all.map((t) => parseFloat(getComputedStyle(t).fontSize) * t.getScreenCTM().a)"
     assert min(page.locator(".diagram text").evaluate_all(sizes)) >= 13
+    page.goto(f"clusters/{cluster}/jobs/")
     options = page.locator("article p code:visible", has_text="-")
     starts = """(all) => all.filter((code) => /^--?[a-z]/.test(code.textContent)).map((code) => {
         const range = document.createRange();
@@ -79,24 +81,32 @@ def test_on_a_phone_no_code_is_covered_no_label_tiny_and_no_option_broken(visit,
 
 
 def test_only_blocks_on_the_cluster_say_no_gpu(built):
-    page = BeautifulSoup((built[0] / "clusters/fir/index.html").read_text(), "html.parser")
+    page = BeautifulSoup(
+        (built[0] / "clusters/fir/interactive/index.html").read_text(), "html.parser"
+    )
     blocks = page.select(".block[data-evidence=ran]")
     says = {(b["data-on"], "no GPU" in b.select_one(".block__badge").text) for b in blocks}
     assert says == {("laptop", False), ("login", True), ("compute", True)}
 
 
 @pytest.mark.parametrize(
-    ("query", "address"), [("beluga", "clusters/retired/"), ("longest job", "#at-a-glance")]
+    ("start", "query", "address"),
+    [
+        ("", "beluga", "clusters/retired/"),
+        ("clusters/fir/jobs/", "longest job", "fir/?h=longest+job#at-a-glance"),
+    ],
 )
-def test_search_finds_what_newcomers_type(visit, query, address):
-    page = visit("", search=True)
+def test_search_finds_what_newcomers_type(visit, start, query, address):
+    page = visit(start, search=True)
     page.get_by_role("textbox", name="Search").press_sequentially(query)
     first = page.locator(".md-search-result__item:nth-child(-n+3)")
     expect(first.locator(f"a[href*='{address}']").first).to_be_visible()
 
 
-def test_every_released_anchor_of_a_guide_is_still_there(built):
-    for line in (ROOT / "tests/released/guide-anchors.txt").read_text().splitlines():
-        name, anchors = line.split(": ")
-        page = BeautifulSoup((built[0] / f"clusters/{name}/index.html").read_text(), "html.parser")
-        assert set(anchors.split()) <= {tag["id"] for tag in page.select("[id]")}, name
+def test_a_table_that_is_wider_than_the_screen_says_so(visit):
+    hint = "(table) => getComputedStyle(table, '::before').content"
+    for width, scrolls in ((375, True), (1400, False)):
+        page = visit("clusters/mila/jobs/", viewport={"width": width, "height": 667})
+        table = page.locator(".md-typeset__scrollwrap", has_text="Gives way to")
+        expect(table).to_have_class("md-typeset__scrollwrap" + " is-wide" * scrolls)
+        assert ("Scroll sideways" in table.evaluate(hint)) == scrolls

@@ -11,8 +11,9 @@ from hpcguide.cli import main
 expect.set_options(timeout=30_000)
 
 IN_THE_BROWSER = """async (logs) => {
-  const { matcherOf } = await import("../assets/matching.js");
-  const { causes } = matcherOf(await (await fetch("catalogue.json")).json());
+  const { matcherOf } = await import("../../../assets/matching.js");
+  const forAll = await fetch("../../../troubleshooting/catalogue.json");
+  const { causes } = matcherOf(await forAll.json());
   return logs.map((log) => causes(log).map((seen) => [seen.failure.id, seen.line]));
 }"""
 SEARCHES = {
@@ -34,7 +35,7 @@ def of_the_command(log):
 
 
 def test_the_box_gives_the_commands_answer_and_sends_nothing(visit):
-    page = visit("troubleshooting/")
+    page = visit("clusters/fir/troubleshooting/")
     logs = [case.log for case in CASES]
     assert page.evaluate(IN_THE_BROWSER, logs) == [of_the_command(log) for log in logs]
 
@@ -44,6 +45,8 @@ def test_the_box_gives_the_commands_answer_and_sends_nothing(visit):
     requests = []
     page.on("request", lambda request: requests.append(request.url))
     for case in (case for case in CASES if case.name in REPORTED):
+        if not page.locator(f"h3#{case.first}").count():  # It cannot happen on this cluster.
+            continue
         box.fill(case.log)
         assert answer.locator("a").first.get_attribute("href").endswith(f"/#{case.first}")
     box.fill(OWN_FAULT.replace("division", "<b>division</b>"))
@@ -61,19 +64,20 @@ def search(page, query):
 
 
 def test_a_quoted_message_finds_its_entry_first(visit, built):
-    page = visit("how-to/tmux/", search=True)
+    page = visit("clusters/fir/how-to/tmux/", search=True)
     for query, entry in SEARCHES.items():
         search(page, query)
         first = page.locator(".md-search-result__item a").first
-        expect(first).to_have_attribute("href", f"{built[1]}troubleshooting/#{entry}")
+        expect(first).to_have_attribute("href", f"{built[1]}clusters/fir/troubleshooting/#{entry}")
     page.keyboard.press("Enter")
     page.wait_for_url(f"**/troubleshooting/#{entry}")
 
 
 def test_other_words_are_left_to_the_theme_and_programs_are_not_searched(visit, built):
-    page = visit("", search=True)
+    page = visit("clusters/fir/", search=True)
     search(page, "tmux")
     expect(page.locator(".md-search-result__item").first).to_contain_text("tmux")
-    index = (built[0] / "search/search_index.json").read_text()
+    index = (built[0] / "clusters/fir/search/search_index.json").read_text()
+    assert "qdel" not in index
     assert "sbatch" in index
     assert "optimizer.zero_grad" not in index

@@ -8,17 +8,22 @@ import pytest
 from axe_playwright_python.sync_playwright import Axe
 from selectolax.lexbor import LexborHTMLParser
 
-from hpcguide.clusters import cluster_names
+from hpcguide.pages.project import Project
+from hpcguide.site.links import url_of
 
-DOCS = Path(__file__).parents[2] / "docs"
-SOURCES = [path.relative_to(DOCS) for path in DOCS.rglob("*") if path.suffix in (".md", ".ipynb")]
-PAGES = sorted(
-    f"{path.with_suffix('').as_posix()}/".removesuffix("index/")
-    for path in SOURCES
-    if not path.parts[0].startswith("_")
+PROJECT = Project(Path(__file__).parents[2])
+# Each source once: a shared page looks alike in every handbook.
+PAGES = [url_of(name) for name in PROJECT.site_pages]
+PAGES += {
+    name: f"clusters/{cluster}/{url_of(address)}"
+    for cluster in PROJECT.clusters
+    for address, name in PROJECT.handbook(cluster).items()
+}.values()
+LAYOUTS = ("", "clusters/killarney/", "how-to/tmux/", "badges/", "reference/check/", "404.html")
+LAYOUTS += tuple(
+    f"clusters/lrz/{path}/"
+    for path in ("storage", "how-to/first-notebook", "job-scripts", "troubleshooting")
 )
-LAYOUTS = ("", "clusters/killarney/", "how-to/tmux/", "how-to/first-notebook/", "job-scripts/")
-LAYOUTS += ("troubleshooting/", "badges/", "reference/check/", "404.html")
 SAME_LAYOUT = pytest.mark.same_layout
 WIDTHS = "[document.documentElement.scrollWidth, document.documentElement.clientWidth]"
 
@@ -53,7 +58,7 @@ def grave_findings(page):
 
 def views():
     """Colours follow the layout, so one page of each is enough for the second theme."""
-    for path in [*PAGES, "404.html"]:
+    for path in dict.fromkeys([*LAYOUTS, *PAGES]):
         if path in LAYOUTS:
             yield path, "light", 1280
         yield pytest.param(path, "dark", 375, marks=[] if path in LAYOUTS else SAME_LAYOUT)
@@ -75,8 +80,9 @@ def test_every_link_and_anchor_within_the_site_leads_somewhere(built):
     folder, url = built
     pages = {path: LexborHTMLParser(path.read_text()) for path in folder.rglob("*.html")}
     anchors = {path: {tag.id for tag in page.css("[id]")} for path, page in pages.items()}
-    assert len(pages) == len(PAGES) + 1
-    assert set(LAYOUTS) <= {*PAGES, "404.html"}
+    assert {folder / path / "index.html" for path in PAGES} <= set(pages)
+    for path in (path for path, page in pages.items() if page.css(".any-cluster")):
+        anchors[path] = anchors[folder / "clusters/fir" / path.relative_to(folder)]
     for path, page in pages.items():
         for tag in page.css("[href], [src]"):
             link = tag.attrs.get("href") or tag.attrs.get("src") or ""
@@ -91,27 +97,28 @@ def test_every_link_and_anchor_within_the_site_leads_somewhere(built):
             assert unquote(parts.fragment) in {"", *anchors.get(target, ())}, f"{path}: {link}"
 
 
-def test_the_heaviest_guides_first_load_is_150_kb_at_most(visit, built):
+def test_the_heaviest_pages_first_load_is_under_120_kb(visit, built):
     folder, url = built
-    guides = {
-        name: (folder / f"clusters/{name}/index.html").read_bytes() for name in cluster_names()
-    }
-    cluster = max(guides, key=lambda name: len(gzip.compress(guides[name])))
+    heaviest = max(
+        folder.rglob("index.html"), key=lambda path: len(gzip.compress(path.read_bytes()))
+    )
     page, loaded = visit(""), set()
     page.context.on("request", lambda request: loaded.add(request.url.removeprefix(url)))
-    page.goto(f"clusters/{cluster}/", wait_until="networkidle")
+    page.goto(f"{heaviest.parent.relative_to(folder)}/", wait_until="networkidle")
     files = {folder / (f"{path}index.html" if path.endswith("/") else path) for path in loaded}
     assert {".html", ".css", ".js"} <= {file.suffix for file in files}
-    files.discard(folder / "search/search_index.json")
-    assert sum(len(gzip.compress(file.read_bytes())) for file in files) <= 150_000
+    files = {file for file in files if file.name != "search_index.json"}
+    assert sum(len(gzip.compress(file.read_bytes())) for file in files) < 120_000
 
 
 def test_llms_txt_links_to_each_page_as_markdown(built):
     index = (built[0] / "llms.txt").read_text()
     assert index.startswith("# hpcguide\n\n> ")
-    for source in SOURCES:
-        if source.suffix == ".md" and not source.parts[0].startswith("_"):
-            assert f"]({source.as_posix()})" in index
-    guide = (built[0] / "clusters/fir/index.md").read_text()
-    assert "HostName fir.alliancecan.ca" in guide
-    assert "[[job=" not in guide
+    for name in PROJECT.site_pages:
+        assert f"]({name})" in index
+    for address in PROJECT.handbook("fir"):
+        assert f"]({address})" in (built[0] / "clusters/fir/llms.txt").read_text()
+    first = (built[0] / "clusters/fir/index.md").read_text()
+    assert "HostName fir.alliancecan.ca" in first
+    assert "](../../badges.md)" in first
+    assert "[[=" not in first

@@ -1,7 +1,6 @@
 """What a reader does: give their names, copy and download, and pick a script."""
 
 import json
-import re
 
 import pytest
 from browser.reading import copied, downloaded, file_block, give_names, shown
@@ -50,20 +49,16 @@ def test_names_are_kept_for_each_cluster_and_follow_the_reader_to_other_pages(vi
     expect(page.get_by_label("Your user name")).to_have_value("")
     expect(page.get_by_label("Your account")).to_be_hidden()
     give_names(page, "new.comer")
-    expect(page.locator("article")).to_contain_text("/home/mila/n/new.comer")
     settings = file_block(page, "~/.ssh/config.d/mila")
     name, text = downloaded(page, settings.get_by_role("button", name="Download"))
     assert (name, b"    User new.comer\n" in text) == ("mila", True)
+    page.goto("clusters/mila/storage/")
+    expect(page.locator("article")).to_contain_text("/home/mila/n/new.comer")
 
-    page.goto("how-to/jupyter/")
-    expect(page.locator(".block[data-cluster]:visible").first).to_contain_text("ssh mila")
-    page.locator(".tabbed-labels > label", has_text="Nibi").first.click()
-    expect(page.locator(".block:visible", has_text="ssh -f -N")).to_contain_text("on-nibi@")
+    page.goto("clusters/nibi/how-to/jupyter/")
+    expect(page.locator(".block", has_text="ssh -f -N")).to_contain_text("on-nibi@")
     expect(page.get_by_label("Your account")).to_have_value("def-newlab")
-    script = page.locator(".block:visible", has_text="#SBATCH --job-name=jupyter")
-    expect(script).to_contain_text("--account=def-newlab")
-    other = page.locator(".block[data-cluster=fir]", has_text="#SBATCH --job-name=jupyter")
-    assert "--account=def-supervisor" in shown(other)
+    expect(file_block(page, "jupyter.sbatch")).to_contain_text("--account=def-newlab")
     assert page.context.cookies() == []
 
 
@@ -77,23 +72,21 @@ def test_a_name_that_is_no_plain_word_is_refused_and_reaches_no_block(visit, nam
     give_names(page, "fine")
     give_names(page, name)
     expect(page.get_by_label("Your user name")).to_have_attribute("aria-invalid", "true")
-    expect(page.locator("#own-names-note")).to_contain_text("Use up to 64 letters")
-    assert shown(settings) == before.replace("student", "fine")
+    expect(page.locator("#own-names-note")).to_contain_text("Use up to 64")
+    assert shown(settings) == before
     page.evaluate("(name) => localStorage.setItem('hpcguide.1.fir.user', name)", name)
     page.reload()
     assert shown(settings) == before
 
 
-def test_without_javascript_a_guide_shows_the_example_names_and_no_dead_controls(visit):
+def test_without_javascript_a_page_shows_the_example_names_and_no_dead_controls(visit):
     page = visit("clusters/fir/", java_script_enabled=False)
     expect(file_block(page, "gpu.sbatch")).to_contain_text("--account=def-supervisor")
     expect(page.locator("article").locator("input:visible, button:visible")).to_have_count(0)
 
 
 def test_a_picked_script_is_what_the_command_prints_and_has_its_own_address(visit, built):
-    page = visit("job-scripts/")
-    page.get_by_role("combobox", name="Cluster").select_option("killarney")
-    expect(page).to_have_url(re.compile("cluster=killarney"))
+    page = visit("clusters/killarney/job-scripts/")
     page.get_by_label("Template").select_option("multi-node")
     page.get_by_label("GPU type").select_option("h100")
     give_names(page, "newcomer", "aip-newlab")
@@ -112,7 +105,7 @@ def test_a_picked_script_is_what_the_command_prints_and_has_its_own_address(visi
         )
         assert page.request.get(link).text() == text
 
-    assert page.url == f"{built[1]}job-scripts/?cluster=killarney&template=multi-node&gpu=h100"
+    assert page.url == f"{built[1]}clusters/killarney/job-scripts/?template=multi-node&gpu=h100"
     friend = visit(page.url).locator(".picker .block")
     expect(friend).to_be_visible()
     assert shown(friend) == job.script.replace("aip-newlab", "aip-supervisor")
@@ -148,9 +141,9 @@ def test_the_picker_warns_of_a_gpu_that_the_examples_pytorch_cannot_use(visit):
 
 
 def test_each_picked_script_links_to_its_own_requirements(built):
-    folder = built[0] / "job-scripts"
     for cluster in cluster_names():
-        for script in json.loads((folder / f"{cluster}.json").read_text()):
+        folder = built[0] / f"clusters/{cluster}/job-scripts"
+        for script in json.loads((folder / "scripts.json").read_text()):
             kind = None if script["gpu"] == "none" else script["gpu"]
             job = render_job(
                 script["template"], load_profile(cluster), gpu_type=kind, env=script["env"]
@@ -167,7 +160,7 @@ def test_a_link_to_a_script_that_is_not_on_offer_says_so(visit):
 
 @pytest.mark.parametrize("cluster", cluster_names())
 def test_the_picker_has_every_template_of_a_cluster(built, cluster):
-    scripts = json.loads((built[0] / f"job-scripts/{cluster}.json").read_text())
+    scripts = json.loads((built[0] / f"clusters/{cluster}/job-scripts/scripts.json").read_text())
     assert {each["template"] for each in scripts} == set(template_names(load_profile(cluster)))
 
 
@@ -189,11 +182,12 @@ def test_on_a_phone_the_home_page_compares_the_clusters_with_no_sideways_scrolli
     expect(page.locator("article li", has_text="One GPU")).to_contain_text("all but tamIA")
 
 
-def test_no_block_is_stale_and_few_were_only_parsed(visit):
+def test_no_block_is_stale_most_ran_on_real_programs_and_few_were_only_parsed(visit):
     row = visit("badges/").locator("tr", has_text="The whole site").locator("td")
-    *_, parsed, stale = counts = [int(cell) for cell in row.all_text_contents()[1:6]]
+    ran, _, parsed, stale = counts = [int(cell) for cell in row.all_text_contents()[1:5]]
     assert stale == 0
-    assert parsed / sum(counts) <= 0.03
+    assert ran / sum(counts) >= 0.8
+    assert parsed / sum(counts) < 0.03
 
 
 def test_the_command_reference_has_the_commands_own_options(visit):

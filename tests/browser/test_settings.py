@@ -1,10 +1,8 @@
-"""The reader's cluster and names stay theirs, and every part of every page agrees on them."""
+"""The address says which cluster a page is for, and the reader's cluster and names stay theirs."""
 
 import pytest
-from browser.reading import file_block, give_names, selector, shown
+from browser.reading import file_block, give_names, shown
 from playwright.sync_api import expect
-
-HOW_TO = "how-to/distributed-training/"
 
 
 def reader_of(visit, cluster):
@@ -18,107 +16,81 @@ def stored(page):
     return {key: value for key, value in everything if key.startswith("hpcguide.")}
 
 
-def expect_all_on(page, cluster):
-    expect(selector(page)).to_have_value(cluster)
-    expect(page.locator(f".block[data-cluster={cluster}]:visible").first).to_be_visible()
-    expect(
-        page.locator(f".block[data-cluster]:not([data-cluster={cluster}]):visible")
-    ).to_have_count(0)
-
-
-def test_the_cluster_and_names_last_through_pages_and_back(visit):
-    page = reader_of(visit, "rorqual")
-    for path in (HOW_TO, "recipes/trainer/", "how-to/tmux/"):
-        page.goto(path)
-        expect_all_on(page, "rorqual")
-        expect(page.get_by_label("Your account")).to_have_value("def-newlab")
-    page.go_back()
-    expect_all_on(page, "rorqual")
-    page.go_forward()
-    selector(page).select_option("mila")
-    page.go_back()
-    expect_all_on(page, "mila")
-
-
 @pytest.mark.parametrize(
-    ("path", "words"),
-    [("clusters/retired/", "Those below are for Fir"), ("recipes/jax/", "what to do instead")],
+    "path",
+    [
+        "how-to/tmux/#find-it-again",
+        "recipes/jax/",
+        "troubleshooting/#disk-quota",
+        "job-scripts/?template=array&gpu=h100",
+    ],
 )
-def test_a_page_that_lacks_the_cluster_says_so_and_where_to_go(visit, built, path, words):
-    page = reader_of(visit, "nscc")
+def test_a_link_for_any_reader_asks_once_and_then_goes_on_with_its_anchor(visit, built, path):
+    page = visit(path)
+    page.get_by_role("link", name="Rorqual").click()
+    expect(page).to_have_url(f"{built[1]}clusters/rorqual/{path}")
+    page.goto("badges/")
     page.goto(path)
-    notice = page.locator(".cluster-notice:visible")
-    expect(notice).to_contain_text("no blocks for NSCC")
-    expect(notice).to_contain_text(words)
-    notice.get_by_role("link").click()
-    expect(page).to_have_url(f"{built[1]}clusters/nscc/")
+    expect(page).to_have_url(f"{built[1]}clusters/rorqual/{path}")
+    page.go_back()
+    expect(page).to_have_url(f"{built[1]}badges/")
 
 
-def test_a_set_of_tabs_that_lacks_the_cluster_says_so(visit, built):
-    page = reader_of(visit, "nibi")
-    html = (built[0] / HOW_TO / "index.html").read_text().replace("Nibi</label>", "X</label>", 1)
-    page.route(f"**/{HOW_TO}", lambda route: route.fulfill(body=html, content_type="text/html"))
-    page.goto(HOW_TO)
-    expect(page.locator(".cluster-notice:visible")).to_contain_text(
-        "None of these tabs is for Nibi"
-    )
-    expect(selector(page)).to_have_value("nibi")
+def test_the_switch_leads_to_the_same_page_or_else_to_the_first(visit, built):
+    page = visit("clusters/fir/how-to/tmux/#the-keys")
+    page.get_by_text("Change cluster").click()
+    page.locator(".switch").get_by_role("link", name="NSCC").click()
+    expect(page).to_have_url(f"{built[1]}clusters/nscc/how-to/tmux/#the-keys")
+    assert stored(page)["hpcguide.1.cluster"] == "nscc"
+    page.goto("clusters/nscc/from-slurm/")
+    page.get_by_text("Change cluster").click()
+    page.locator(".switch").get_by_role("link", name="Mila").click()
+    expect(page).to_have_url(f"{built[1]}clusters/mila/")
 
 
-def test_the_retired_clusters_form_and_a_colleagues_link_leave_the_settings_alone(visit):
+def test_a_colleagues_link_shows_their_cluster_and_leaves_the_settings_alone(visit):
     page = reader_of(visit, "fir")
-    page.goto("clusters/nibi/")
     before = stored(page)
-    assert (before["hpcguide.1.cluster"], before["hpcguide.1.fir.user"]) == ("nibi", "newcomer")
-
-    page.goto("clusters/retired/")
-    give_names(page, "on-cedar", "def-old")
-    expect(file_block(page, "cedar.sbatch")).to_contain_text("--account=def-old")
+    page.goto("clusters/mila/how-to/tmux/")
+    expect(page.locator(".block").first).to_contain_text("ssh mila")
     page.goto("job-scripts/?cluster=narval&template=array")
-    expect(page.locator(".picker .block")).to_contain_text("--cluster narval")
-    page.get_by_label("Template").select_option("gpu")
+    expect(page.locator(".picker .block")).to_contain_text("new array --cluster narval")
     assert stored(page) == before
 
-    selector(page).select_option("mila")
-    page.goto(HOW_TO)
-    expect_all_on(page, "mila")
+
+def test_previous_and_next_go_through_the_whole_handbook_and_never_leave_it(visit, built):
+    page, seen = visit("clusters/nscc/"), []
+    while (following := page.locator(".md-footer__link--next")).count():
+        seen.append(following.evaluate("(link) => link.href"))
+        page.goto(seen[-1], wait_until="domcontentloaded")
+        assert page.locator("a[rel=edit], .md-content__button").count() <= 1
+    pages = (built[0] / "clusters/nscc").glob("*/**/index.html")
+    assert sorted(seen) == sorted(
+        f"{built[1]}{path.parent.relative_to(built[0])}/" for path in pages
+    )
 
 
-def test_an_invalid_character_leaves_the_saved_account(visit):
-    page = reader_of(visit, "fir")
-    account = page.get_by_label("Your account")
-    account.press("End")
-    account.press("$")
-    expect(account).to_have_attribute("aria-invalid", "true")
-    assert "--account=def-newlab\n" in shown(file_block(page, "gpu.sbatch"))
-    page.reload()
-    expect(account).to_have_value("def-newlab")
-    account.fill("")
-    assert "hpcguide.1.fir.account" not in stored(page)
+def test_a_refused_name_stays_with_its_warning_and_no_part_of_it_is_used(visit):
+    page = visit("clusters/fir/")
+    name = page.get_by_label("Your user name")
+    name.press_sequentially("jürgen")
+    page.get_by_label("Your account").fill("def-newlab")
+    for path in ("clusters/fir/how-to/tmux/", "clusters/fir/"):
+        page.goto(path)
+        expect(name).to_have_value("jürgen")
+        expect(page.locator("#own-names-note")).to_contain_text("“jürgen” cannot be used")
+    assert "User student\n" in shown(file_block(page, "~/.ssh/config.d/fir"))
+    name.fill("")
+    assert "hpcguide.1.fir.user" not in stored(page)
 
 
 def test_two_browser_tabs_agree(visit):
     page = reader_of(visit, "fir")
     other = page.context.new_page()
-    other.goto(HOW_TO)
+    other.goto("clusters/fir/how-to/tmux/")
     give_names(other, "changed", "def-changed")
     expect(page.get_by_label("Your user name")).to_have_value("changed")
     expect(file_block(page, "gpu.sbatch")).to_contain_text("--account=def-changed")
-    page.goto("clusters/mila/")
-    expect_all_on(other, "mila")
-
-
-def test_arrow_keys_move_every_set_of_tabs_and_the_form(visit):
-    page = reader_of(visit, "fir")
-    page.goto(HOW_TO)
-    tabs = page.locator(".tabbed-set").nth(2)
-    tabs.evaluate("(set) => set.scrollIntoView({block: 'center'})")
-    tabs.locator("> input:checked").focus()
-    top = tabs.bounding_box()["y"]
-    page.keyboard.press("ArrowLeft")
-    expect_all_on(page, "killarney")
-    expect(page.get_by_label("Your account")).to_have_value("")
-    assert tabs.bounding_box()["y"] == pytest.approx(top, abs=2)
 
 
 def test_an_account_of_another_cluster_gets_a_hint(visit):
@@ -134,29 +106,7 @@ def test_inline_code_and_a_personal_project_take_the_readers_name(visit):
     page = visit("clusters/nscc/")
     give_names(page, "newcomer")
     assert "#PBS -P personal-newcomer\n" in shown(file_block(page, "gpu.pbs"))
-    page.goto("clusters/killarney/")
-    give_names(page, "newcomer")
-    page.goto("how-to/editors/")
+    page.goto("clusters/nscc/how-to/editors/")
     inline = page.locator("article :not(pre) > code:visible")
     expect(inline.filter(has_text="/newcomer").first).to_be_visible()
     expect(inline.filter(has_text="student")).to_have_count(0)
-
-
-def test_the_picker_says_when_the_next_cluster_lacks_the_template(visit):
-    page = visit("job-scripts/?cluster=nibi&template=container")
-    expect(page.locator(".picker .block")).to_contain_text("--cluster nibi")
-    selector(page).select_option("nscc")
-    expect(page.locator(".picker .choices__note")).to_contain_text("“container” is not on offer")
-
-
-def test_the_picker_shows_no_old_script_on_a_slow_connection(visit):
-    page, held = visit("job-scripts/?cluster=nibi&template=resume"), []
-    block = page.locator(".picker .block")
-    expect(block).to_be_visible()
-    page.route("**/mila.json", lambda route: held.append(route))
-    with page.expect_request("**/mila.json"):
-        selector(page).select_option("mila")
-    expect(page.locator(".picker .choices__note")).to_contain_text("Loading the scripts for Mila")
-    expect(block).to_be_hidden()
-    held[0].continue_()
-    expect(block).to_contain_text("new resume --cluster mila")

@@ -90,21 +90,6 @@ def test_a_change_of_the_lab_makes_every_block_stale(proven, tmp_path_factory, f
     assert is_current() == "False\n"
 
 
-def test_a_page_depends_on_only_those_python_files_of_its_guide_that_it_reaches(site):
-    site.write("clusters/ours.toml", 'format = 1\nextends = "killarney"\n')
-    files = {"ddp.py": "old = 1", "train.py": "import ddp", "job.sh": "python train.py"}
-    blocks = [f"```text {{ on=laptop file={name} }}\n{text}\n```\n" for name, text in files.items()]
-    site.write(f"docs/{GUIDE}", "".join(blocks))
-    for name, command in (("uses.md", "bash job.sh"), ("other.md", "ls")):
-        page = f"---\nclusters: [ours]\n---\n```bash {{ on=laptop }}\n{command}\n```\n"
-        site.write(f"docs/{name}", page)
-        route = site.route(name)
-        Evidence(site.root).write(route, dict.fromkeys(route.blocks, Proof("ran")))
-    site.edit(f"docs/{GUIDE}", "old = 1", "new = 1")
-    assert not Evidence(site.root).is_current(site.route("uses.md"))
-    assert Evidence(site.root).is_current(site.route("other.md"))
-
-
 def test_prose_dates_and_sources_leave_evidence_alone(proven):
     proven.edit(f"docs/{GUIDE}", "Some prose.", "Other prose,\nover two lines.")
     extend_profile(

@@ -8,8 +8,8 @@ from pathlib import Path
 
 import pytest
 
+from hpcguide.evidence.code import python_digest
 from hpcguide.evidence.proofs import Evidence, Proof
-from hpcguide.pages.hashing import python_digest
 from hpcguide.pages.project import Project
 
 pytestmark = pytest.mark.xdist_group("stale")
@@ -47,11 +47,10 @@ class Clone:
                 (self.root / path).write_text(text)
 
     def runs(self, *pages, cluster=None):
-        """Those that really run these pages, and do not only share another cluster's run."""
         return {
             f"{route.cluster} docs/{route.page.name}"
             for route in self.routes
-            if (route.page.name in pages and not route.shares_with) or route.cluster == cluster
+            if route.page.name in pages or route.cluster == cluster
         }
 
 
@@ -69,8 +68,8 @@ def test_comments_and_docstrings_change_only_the_pages_that_show_them(clone):
     files += ("cli/why.py", "pages/notes.py", "ddp.py")
     edits = [(f"{PACKAGE}/{file}", '"""', '"""Reworded. ') for file in files]
     edits += [(f"{PACKAGE}/{file}", "\nimport ", "\n# A comment.\nimport ") for file in files[:4]]
-    guides = [route.page.name for route in clone.routes if route.page.is_guide]
-    assert clone.stale_after(*edits) == clone.runs(*guides)
+    showing = [r for r in clone.routes if any(block.file == "ddp.py" for block in r.blocks)]
+    assert clone.stale_after(*edits) == {f"{r.cluster} docs/{r.page.name}" for r in showing}
 
 
 def test_a_change_to_a_stand_in_is_due_where_the_lab_has_it(clone):
@@ -82,8 +81,8 @@ def test_a_change_to_a_stand_in_is_due_where_the_lab_has_it(clone):
 
 def test_a_change_to_ddp_py_is_due_where_a_page_shows_or_runs_it(clone):
     pages = pages_of(clone.stale_after((f"{PACKAGE}/ddp.py", "_FORMAT = 1", "_FORMAT = 2")))
-    assert {"clusters/fir/index.md", "how-to/distributed-training.md", "recipes/fsdp2.md"} <= pages
-    assert not pages & {"how-to/tmux.md", "how-to/debugging.md", "troubleshooting.md"}
+    assert {"several-gpus.md", "how-to/distributed-training.md", "recipes/fsdp2.md"} <= pages
+    assert not pages & {"clusters/fir/index.md", "how-to/debugging.md", "troubleshooting.md"}
     assert not pages & {"how-to/many-experiments.md", "recipes/hydra.md", "job-scripts.md"}
 
 
@@ -116,7 +115,7 @@ def test_a_change_to_what_judges_success_is_due_everywhere(clone):
     assert len(clone.stale_after(no_trap)) == len(clone.routes)
 
 
-def test_a_change_to_the_checker_or_the_site_leaves_the_guides(clone):
+def test_a_change_to_the_checker_or_the_site_leaves_the_first_pages(clone):
     checker = f"{PACKAGE}/jobs/check/downloads.py", "\nimport ", "\nimport os\nimport "
     site = f"{PACKAGE}/site/audit.py", "\nfrom ", "\nimport os\nfrom "
     pages = pages_of(clone.stale_after(checker, site))

@@ -25,7 +25,7 @@ DOTFILES = {
 
 
 class Reader:
-    """Has followed the guide through its first job and its section on SSH."""
+    """Has followed the first page."""
 
     def __init__(self, lab, project):
         self.lab, self.project = lab, project
@@ -36,12 +36,12 @@ class Reader:
         return result.stdout
 
     @contextlib.contextmanager
-    def following(self, page, *, until):
+    def following(self, page, *, until=None):
         """Paste a page's blocks, up to the one that holds `until`, and stay there."""
         (route,) = (r for r in self.project.routes(page) if r.cluster == self.lab.profile.name)
         with contextlib.closing(Replay(route, LabStage(ROOT, self.lab))) as replay:
             for block in route.blocks:
-                if until in block.text:
+                if until and until in block.text:
                     break
                 replay.play(block)
             yield
@@ -62,7 +62,7 @@ def reader():
         for path, text in DOTFILES.items():
             lab.write(f"{lab.profile.home}/{path}", text)
         reader.run("chmod -R go= ~/.ssh")
-        with reader.following("clusters/killarney/index.md", until="Hello from"):
+        with reader.following("clusters/killarney/index.md"):
             pass
         yield reader
 

@@ -17,10 +17,10 @@ from hpcguide.jobs.catalog import CHAIN_OF_ATTEMPTS
 from hpcguide.jobs.check import check_script
 from hpcguide.jobs.environments import environment
 from hpcguide.jobs.render import render_job, template_names
-from hpcguide.pages.functions import gpus_of, guides_environment
-from hpcguide.pages.functions import job as job_of_pages
 from hpcguide.pages.offers import PICKER_PAGE
 from hpcguide.pages.project import Project
+from hpcguide.pages.requests import gpus_of, guides_environment
+from hpcguide.pages.requests import job as job_of_pages
 
 # The last one's lab also serves the tests at the end of this file, which need Slurm.
 CLUSTERS = sorted(cluster_names(), key=lambda name: load_profile(name).scheduler == "slurm")
@@ -261,7 +261,7 @@ def cases():
     for cluster in CLUSTERS:
         profile = load_profile(cluster)
         for name in template_names(profile):
-            body = steps_of(job_of_pages(name, profile).script)
+            body = steps_of(job_of_pages(profile, name).script)
             kind = (name, profile.scheduler, name == "container" and body)
             by_kind[kind] = (cluster, name)
             if body not in on_pages:

@@ -171,7 +171,7 @@ def test_a_rehearsal_runs_everything_that_fits_and_leaves_no_trace(account):
         "GPU",
         "guide: nvidia-smi --list-gpus",
         "guide: multi-node-srun.sbatch, body",
-        "guide: cat multi-node-srun-JOB.out",
+        'guide: cat "multi-node-srun-$job.out"',
         "template whole-node, body",
         "template container, body",
         "template jupyter, body",
@@ -179,7 +179,7 @@ def test_a_rehearsal_runs_everything_that_fits_and_leaves_no_trace(account):
     assert re.fullmatch(r"gloo on cpu, .*, world size 4, equal weights", passed["DDP training"])
     assert passed["template multi-node-srun, body"] == "executed on 2 nodes with 1 GPU each"
     assert passed["guide: multi-node-srun.sbatch, request"].startswith("accepted for gpubase")
-    assert {"network", "profile", "guide: cat multi-gpu-JOB.out"} <= set(passed)
+    assert {"network", "profile", 'guide: cat "multi-gpu-$job.out"'} <= set(passed)
     assert "No evidence was written, since this was a rehearsal" in printed
     # Nothing was installed in the job, and nothing but the allocation was queued.
     assert not re.search("Installing nox|nox > python -m pip|is built here", printed)
@@ -279,6 +279,10 @@ def test_in_a_pbs_job_only_a_rehearsal_makes_do_with_cpus_and_neither_writes_evi
     status, printed, rows = in_job("--rehearse")
     assert status == 0, printed
     assert rows["DDP training"][1].endswith("world size 4, equal weights")
-    assert rows["guide: cat multi-node.oJOB"][0] == rows["template array, body"][0] == "passed"
+    assert (
+        rows['guide: cat "multi-node.o${job%%.*}"'][0]
+        == rows["template array, body"][0]
+        == "passed"
+    )
     assert rows["template gpu, request"][0] == rows["profile"][0] == "not run"
     assert lab.run("test -e evidence").status == 1

@@ -17,7 +17,7 @@ from hpcguide.live.programs import judge_training
 from hpcguide.live.steps import Failed
 from hpcguide.pages.expand import PageError
 from hpcguide.pages.project import Project
-from hpcguide.site.live import live_badges, with_live_runs
+from hpcguide.site.live import live_badges, live_runs
 
 ROOT = Path(__file__).parents[2]
 PAGE = "clusters/fir/index.md"
@@ -155,8 +155,8 @@ def test_a_record_shows_on_the_guide_until_its_block_changes_and_cannot_be_edite
 
     def shown():
         project = Project(site.root)
-        page = project.page(PAGE)
-        text = BeautifulSoup(with_live_runs(page.text, project, page, ""), "html.parser").get_text()
+        page = project.route(PAGE, "fir")
+        text = BeautifulSoup(live_runs(project, page.profile, ""), "html.parser").get_text()
         return [badge.level for badge in live_badges(project, page).values()], text
 
     levels, text = shown()
@@ -166,7 +166,7 @@ def test_a_record_shows_on_the_guide_until_its_block_changes_and_cannot_be_edite
     site.edit(f"docs/{PAGE}", "second", "changed")
     levels, text = shown()
     assert levels == ["executed"]
-    assert "since the guide has changed: 1" in text
+    assert "since their pages have changed: 1" in text
 
     site.edit(path, "failed", "passed")
     with pytest.raises(EvidenceError, match="was edited"):

@@ -14,7 +14,7 @@ MODULES = {"profiles": "clusters", "new": "jobs.render", "check": "jobs.check", 
 
 
 def called_on(page):
-    blocks = Project(ROOT).page(f"reference/{page}.md").blocks
+    blocks = Project(ROOT).routes(page)[0].blocks
     code = "".join(b.text for b in blocks if b.language == "python" and not b.parsed)
     return set(re.findall(r"\w+", re.sub(r"(?m)^(from|import) .*", "", code)))
 
@@ -24,7 +24,7 @@ def test_each_function_has_an_example(page, name):
     module = importlib.import_module(f"hpcguide.{name}")
     functions = {each for each in module.__all__ if inspect.isfunction(getattr(module, each))}
     assert functions
-    assert functions <= called_on(page)
+    assert functions <= called_on(f"reference/{page}.md")
 
 
 def test_each_function_and_method_of_ddp_py_has_one():
@@ -34,4 +34,4 @@ def test_each_function_and_method_of_ddp_py_has_one():
         *re.findall(r"(?m)^def ([a-z]\w+)", source),
         *re.findall(r"def ([a-z]\w+)\(self", run),
     }
-    assert {"start", "save"} <= public <= called_on("ddp")
+    assert {"start", "save"} <= public <= called_on("how-to/ddp-py.md")

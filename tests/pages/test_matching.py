@@ -1,6 +1,6 @@
 import pytest
 
-from hpcguide.pages.matching import filled, match_output, shown
+from hpcguide.pages.matching import match_output, shown
 
 
 @pytest.mark.parametrize(
@@ -31,6 +31,7 @@ def test_matching_output(expected, printed, values):
         ("job [[job=1]]\n", "job 7 8\n"),
         ("[[n=1]] is [[n=1]]\n", "5 is 6\n"),
         ("...\na\n...\nb\n...\n", "b\na\n"),
+        ("saved [[step=1]]\nresumed [[step=1]]\n", "saved 5\nresumed 0\n"),
     ],
 )
 def test_differing_output(expected, printed):
@@ -40,4 +41,3 @@ def test_differing_output(expected, printed):
 def test_bash_tests_are_not_marks():
     source = "[[ $a == b ]] && cat [[job=12]].out"
     assert shown(source) == "[[ $a == b ]] && cat 12.out"
-    assert filled(source, {"job": r"\1"}) == r"[[ $a == b ]] && cat \1.out"

@@ -44,13 +44,13 @@ def test_a_page_saved_on_windows_gives_the_same_blocks(site):
         ("```bash { on=anywhere fails }\nls\n```", "followed by the output"),
         ("```bash { on=anywhere }\nls", "never closed"),
         ("```bash { on=login }\nls\n```", "needs a cluster"),
-        ("```bash { on=anywhere }\ncat [[job=1]]\n```", "no earlier output shows"),
+        ("```bash { on=anywhere }\ncat [[job=1]]\n```", "a reader would have to edit"),
         ("```toml { on=anywhere }\na = 1\n```", "file=PATH"),
         ("```output\nhello\n```", "must follow a command"),
         ("```output\n...\n[[=1]]\n```", "proves nothing"),
         ("{{ clustre.name }}", "'clustre' is undefined"),
         ("{% if %}", "Expected an expression"),
-        ('{% include "docs/_gone.md" %}', "no file docs/_gone.md"),
+        ('{% include "docs/_gone.md" %}', "no part or file docs/_gone.md"),
     ],
 )
 def test_a_fault_is_reported_at_its_line(site, blocks, message):
@@ -59,54 +59,17 @@ def test_a_fault_is_reported_at_its_line(site, blocks, message):
         site.route("page.md")
 
 
-def test_clusters_share_a_block_until_their_text_differs(site):
-    for name in ("killarney", "mila"):
-        site.write(f"docs/clusters/{name}/index.md", "# Guide\n")
-    site.write(
-        "docs/how.md",
-        """
-        ---
-        clusters: [killarney, mila]
-        ---
-        {% call(cluster) per_cluster() %}
-        ```bash { on=laptop }
-        echo {{ cluster.scheduler }}
-        ```
-        {% endcall %}
-        {% call(cluster) per_cluster() %}
-        ```bash { on=laptop }
-        echo {{ cluster.login.port }}
-        ```
-        {% endcall %}
-        """,
-    )
-    project = Project(site.root)
-    killarney, mila = project.routes("how.md")
-    assert [block.text for block in killarney.blocks] == ["echo slurm\n", "echo 22\n"]
-    assert [block.text for block in mila.blocks] == ["echo slurm\n", "echo 2222\n"]
-    assert len(project.page("how.md").blocks) == 3
-
-
 def test_a_fence_inside_a_longer_one_is_text(site):
     inner = "```bash { on=login }\nls [[job=1]]\n```\n"
     site.write("docs/page.md", f'````markdown {{ on=checkout parsed="an example" }}\n{inner}````\n')
     assert [block.text for block in site.route("page.md").blocks] == [inner]
 
 
-def test_a_block_from_a_macro_names_the_call_and_the_macro(site):
-    macro = "{% macro say(word) %}\n```bash { on=anywhere }\necho {{ word }}\n```\n{% endmacro %}\n"
-    site.write("docs/_macros.md", macro)
-    site.write("docs/page.md", '{% import "docs/_macros.md" as m %}\nText.\n\n{{ m.say("hi") }}\n')
-    (block,) = site.route("page.md").blocks
-    assert block.line_origins == ("docs/page.md:4 (via docs/_macros.md:3)",)
-
-
-def test_the_guides_have_no_block_that_the_sybil_for_python_3_10_would_misread():
+def test_the_handbooks_have_no_block_that_the_sybil_for_python_3_10_would_misread():
     """It misses a fence after `>` or a list's marker, and lets one with a language end a block."""
     project = Project(Path(__file__).parents[2])
     for cluster in project.clusters:
-        (route,) = project.routes(f"clusters/{cluster}/index.md")
-        for block in route.blocks:
+        for route, block in ((r, b) for r in project.routes_of(cluster) for b in r.page.blocks):
             text = route.page.text[slice(*block.span)]
             fence = re.match(r"[ \t]*(`{3,}|~{3,})", text)
             assert fence, block.origin

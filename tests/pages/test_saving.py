@@ -13,7 +13,7 @@ AWKWARD = ["EOF", "EOF2", "$HOME", "`id`", "$(id)", "\\", "'", '"', "!!", "\t", 
 
 
 def paste(folder, text, **options):
-    block = Block("text", text, "page.md:1", (), (0, 0), None, on="login", **options)
+    block = Block("text", text, "page.md:1", (), (0, 0), on="login", **options)
     env = {"HOME": str(folder / "home"), "PATH": "/usr/bin:/bin"}
     subprocess.run(["bash"], input=pasted(block).encode(), cwd=folder, env=env, check=True)
 
@@ -40,3 +40,9 @@ def test_a_second_paste_corrects_the_file_in_its_folder(tmp_path, path, found_at
     paste(tmp_path, "right\n", file=path)
     paste(tmp_path, "more\n", append=path)
     assert (tmp_path / found_at).read_text() == "right\nmore\n"
+
+
+def test_keep_writes_only_a_file_that_is_missing(tmp_path):
+    paste(tmp_path, "mine\n", file="src/train.py", keep=True)
+    paste(tmp_path, "theirs\n", file="src/train.py", keep=True)
+    assert (tmp_path / "src/train.py").read_text() == "mine\n"

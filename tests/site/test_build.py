@@ -15,17 +15,18 @@ from hpcguide.pages.project import Project
 ROOT = Path(__file__).parents[2]
 CONFIG = """
 site_name: test
-theme: {name: material, font: false}
-exclude_docs: /_*/
+theme: {name: material, font: false, features: [content.action.edit]}
+exclude_docs: _*/
 plugins: [hpcguide]
 markdown_extensions:
   - admonition
   - pymdownx.details
   - pymdownx.superfences
-  - pymdownx.tabbed: {alternate_style: true}
+  - attr_list
+  - md_in_html
 """
 EVERY_KIND = """
-=== "A tab"
+??? note "Folded"
 
     ```bash { on=anywhere }
     echo 'in a <b>tab</b> &amp; *more*'
@@ -55,7 +56,7 @@ echo titled
 1. In a list:
 
     ~~~bash { on=anywhere }
-    echo [[word=titled]] again
+    echo titled again
     ~~~
 
 > ```bash { on=anywhere }
@@ -102,9 +103,9 @@ def test_every_kind_of_block_is_found_and_shown_with_its_text_and_badge(tmp_path
     assert [code.get_text().replace("echo  ", "echo ") for code in page.select("pre")] == TEXTS
     levels = [block["data-evidence"] for block in page.select("[data-evidence]")]
     assert levels == ["ran"] * 3 + ["stale"] * 4
-    assert len(page.select(".tabbed-block .block, .admonition .block, li .block")) == 3
+    assert len(page.select("details .block, .admonition .block, li .block")) == 3
     assert "A <title>" in page.select(".block__place")[3].get_text()
-    assert [mark.get_text() for mark in page.select("mark.carried")] == ["titled"] * 2
+    assert [mark.get_text() for mark in page.select("mark.varies")] == ["titled"]
 
 
 @pytest.mark.parametrize(
@@ -126,39 +127,64 @@ def test_code_that_the_runner_does_not_account_for_fails_the_build(tmp_path, sou
     assert "Traceback" not in result.stderr
 
 
-def test_a_fork_gets_a_guide_with_its_own_account_from_a_profile_alone(tmp_path):
+def test_a_fork_gets_a_handbook_with_its_own_account_from_a_profile_alone(tmp_path):
     write(tmp_path, "# Home\n")
-    shutil.copytree(ROOT / "docs/_guide", tmp_path / "docs/_guide")
+    shutil.copytree(
+        ROOT / "docs",
+        tmp_path / "docs",
+        dirs_exist_ok=True,
+        ignore=shutil.ignore_patterns("*.ipynb"),
+    )
+    for folder in (tmp_path / "docs/clusters").glob("*/"):
+        shutil.rmtree(folder) if folder.is_dir() else folder.unlink()
+    shutil.copytree(ROOT / "snippets", tmp_path / "snippets")
     (tmp_path / "clusters").mkdir()
-    profile = 'format = 1\nextends = "killarney"\n[account]\nexample = "aip-ours"\n'
+    profile = 'format = 1\nextends = "killarney"\ndefaults.how_to_pages = false\n'
+    profile += '[account]\nexample = "aip-ours"\n'
     (tmp_path / "clusters/ours.toml").write_text(profile)
     text = built(tmp_path, "clusters/ours/index.html").get_text()
     assert "#SBATCH --account=aip-ours" in text
     assert "aip-supervisor" not in text
 
 
-def test_each_section_links_to_the_files_that_it_came_from(tmp_path):
-    write(tmp_path, '# Title\n\n## One\n\n{% include "docs/_parts/part.md" %}\n\n## Two\n\nOwn.\n')
+def test_a_page_has_one_edit_link(tmp_path):
+    write(tmp_path, '# Title\n\n## One\n\n{% include "part.md" %}\n\n## Two\n\nOwn.\n')
 
     def links():
-        return [[a["href"] for a in p("a")] for p in built(tmp_path).select(".edit-links")]
+        return [link["href"] for link in built(tmp_path).select(".md-content__button")]
 
-    own, part = "source/docs/index.md.txt", "source/docs/_parts/part.md.txt"
-    assert links() == [[own], [part], [own]]
-    assert "echo included" in (tmp_path / "site" / part).read_text()
-    (tmp_path / "mkdocs.yml").write_text(
-        CONFIG + "extra: {edit_url: 'https://x.test/{path}#L{line}'}"
+    assert links() == ["source/docs/index.md.txt"]
+    assert "Own." in (tmp_path / "site/source/docs/index.md.txt").read_text()
+    (tmp_path / "mkdocs.yml").write_text(CONFIG + "extra: {edit_url: 'https://x.test/{path}'}")
+    assert links() == ["https://x.test/docs/index.md"]
+
+
+def test_a_new_page_joins_the_menu_and_its_links_stay_in_the_handbook_where_they_can(site):
+    nav = "plugins: [hpcguide: {handbook_nav: [index.md, How to: [how-to/b.md], gone.md]}]"
+    site.write("mkdocs.yml", CONFIG.replace("plugins: [hpcguide]", nav))
+    for name in ("index", "manual", "how-to/b", "clusters/fir/index", "clusters/mila/index"):
+        site.write(f"docs/{name}.md", f"# {name}\n")
+    site.write("docs/clusters/fir/map.svg", "<svg/>")
+    site.write("docs/_parts/links.md", "[x](/index.md#a) [x](/manual.md#b) ![x](../map.svg)")
+    site.write(
+        "docs/how-to/a.md",
+        '# A\n[x](b.md) [x](../clusters/mila/index.md)\n{% include "links.md" %}',
     )
-    assert links()[1:] == [
-        ["https://x.test/docs/_parts/part.md#L1"],
-        ["https://x.test/docs/index.md#L9"],
-    ]
+    page = built(site.root, "clusters/fir/how-to/a/index.html")
+    links = [link["href"] for link in page.select("article > p a")]
+    assert links == ["../b/", "../../../../clusters/mila/", "../../#a", "../../../../manual/#b"]
+    section = page.select(".md-nav--primary .md-nav__item--nested li > a")
+    assert [link.get_text().strip() for link in section] == ["how-to/b", "A"]
+    assert [path.parent.name for path in site.root.glob("site/**/map.svg")] == ["fir"]
+
+    site.edit("docs/_parts/links.md", "/manual.md", "manual.md")
+    assert "docs/_parts/links.md:1: there is no page how-to/manual.md" in build(site.root).stderr
 
 
-def test_the_docs_list_every_block_that_a_guide_can_override():
-    guides = "".join(path.read_text() for path in ROOT.glob("docs/_guide/**/base.md"))
-    section = (
-        (ROOT / "docs/maintaining/write-a-block.md").read_text().split("## A guide's parts")[1]
+def test_the_manual_lists_every_part_that_a_cluster_can_add():
+    pages = (path for path in ROOT.glob("docs/**/*.md") if "alliance-general" not in path.parts)
+    optional = re.findall(
+        r'include "([\w-]+\.md)" ignore missing', "".join(map(Path.read_text, pages))
     )
-    rows = "".join(re.findall(r"(?m)^\|.*", section.partition("\n## ")[0]))
-    assert set(re.findall(r"`(\w+)`", rows)) == set(re.findall(r"{% block (\w+)", guides))
+    manual = (ROOT / "docs/maintaining/write-a-page.md").read_text()
+    assert {name for name in optional if f"`{name}`" not in manual} == {"other-refusals.md"}

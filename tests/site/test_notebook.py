@@ -75,7 +75,7 @@ def test_cells_have_the_badge_of_their_run_until_the_notebook_changes(tmp_path):
     ("files", "message"),
     [
         ({"page": PAGE.replace("--execute ", "")}, "no page runs this notebook"),
-        ({"page": PAGE.replace('{% include "docs/first.ipynb" %}', "{}")}, "no page runs"),
+        ({"page": PAGE.replace("%}\n", "%}\n\n{}\n")}, "no page runs"),
         (
             {"notebook": with_cell(outputs=[OUTPUT])},
             "it holds outputs",

@@ -5,17 +5,18 @@ from pathlib import Path
 
 import pytest
 
-from hpcguide.failures.catalogue import failures
+from hpcguide.failures.catalogue import failures, possible_on
 from hpcguide.failures.matching import Matcher
 from hpcguide.pages.matching import shown
 from hpcguide.pages.project import Project
 
 ROOT = Path(__file__).parents[2]
 PROJECT = Project(ROOT)
-PAGE = PROJECT.page("troubleshooting.md")
+PAGES = [route.page for route in PROJECT.routes("troubleshooting.md")]
 FAILURES = failures(list(PROJECT.clusters.values()))
 MATCHER = Matcher(FAILURES)
-ENTRIES = list(re.finditer(r"^### .* \{ #([\w-]+) \}\n(?:(?!##+ ).*\n?)*", PAGE.text, re.MULTILINE))
+ENTRY = re.compile(r"^### .* \{ #([\w-]+) \}\n(?:(?!##+ ).*\n?)*", re.MULTILINE)
+ENTRIES = [(page, entry) for page in PAGES for entry in ENTRY.finditer(page.text)]
 
 
 def shows(block, failure):
@@ -24,31 +25,39 @@ def shows(block, failure):
     return block.kind == "output" and failure in [seen.failure for seen in found]
 
 
-def test_the_page_has_each_entry_once():
-    assert sorted(entry[1] for entry in ENTRIES) == sorted(failure.id for failure in FAILURES)
+def test_a_handbook_has_each_entry_that_can_happen_there_once():
+    for route in PROJECT.routes("troubleshooting.md"):
+        assert sorted(ENTRY.findall(route.page.text)) == sorted(
+            each.id for each in possible_on([route.profile])
+        )
 
 
 @pytest.mark.parametrize("failure", FAILURES, ids=lambda failure: failure.id)
 def test_an_entry_shows_its_error_and_then_a_fix_or_says_where_its_text_is_from(failure):
-    entry = next(entry for entry in ENTRIES if entry[1] == failure.id)
-    all_blocks = [block for block in PAGE.blocks if entry.start() < block.span[0] < entry.end()]
-    assert [bool(all_blocks), bool(failure.shown_on), bool(failure.not_reproduced)].count(True) == 1
+    examples = [
+        [block for block in page.blocks if entry.start() < block.span[0] < entry.end()]
+        for page, entry in ENTRIES
+        if entry[1] == failure.id
+    ]
+    assert [any(examples), bool(failure.shown_on), bool(failure.not_reproduced)].count(True) == 1
     assert bool(failure.source) == bool(failure.not_reproduced)
     if failure.shown_on:
-        other = PROJECT.page(failure.shown_on.partition("#")[0])
-        assert any(shows(block, failure) for block in other.blocks)
-    for cluster in {block.cluster for block in all_blocks}:
-        blocks = [block for block in all_blocks if block.cluster in (None, cluster)]
+        others = PROJECT.routes(failure.shown_on.partition("#")[0])
+        assert any(shows(block, failure) for other in others for block in other.blocks)
+    for blocks in filter(None, examples):
         showing = [block for block in blocks if shows(block, failure)]
-        assert showing, f"no output on {cluster} is recognised as this entry"
-        later = [b for b in blocks[blocks.index(showing[-1]) + 1 :] if b.kind == "command"]
-        assert later, f"nothing fixes it on {cluster}"
+        assert showing or failure.clusters, (
+            f"{blocks[0].origin}: no output is recognised as this entry"
+        )
+        later = (
+            [b for b in blocks[blocks.index(showing[-1]) + 1 :] if b.kind == "command"]
+            if showing
+            else blocks[2:]
+        )
+        assert later, f"{blocks[0].origin}: nothing fixes it"
         assert not later[0].fails
 
 
-def test_released_anchors_are_still_there():
-    released = (ROOT / "tests/released/troubleshooting-anchors.txt").read_text().split()
-    anchors = re.findall(r'<div id="([\w-]+)">|\{ #([\w-]+) \}', PAGE.text)
-    names = ["".join(anchor) for anchor in anchors]
-    assert len(set(names)) == len(names)
-    assert set(released) - set(names) == set()
+def test_every_example_belongs_to_an_entry():
+    names = {path.stem for path in ROOT.glob("docs/**/errors/*.md")} - {"before-distributed"}
+    assert names <= {failure.id for failure in FAILURES}

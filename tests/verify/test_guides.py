@@ -1,13 +1,13 @@
-"""The real guides, followed by a reader who has a key and dotfiles already."""
+"""The real handbooks' basics, followed by a reader who has a key and dotfiles already."""
 
 import contextlib
-import re
 import shlex
 from collections import Counter
 from pathlib import Path
 
 import pytest
 
+from hpcguide.clusters import load_profile
 from hpcguide.lab import Lab
 from hpcguide.lab.topology import LAPTOP
 from hpcguide.pages.project import Project
@@ -53,17 +53,13 @@ def homes(lab):
     return Home(lab, LAPTOP), Home(lab, lab.topology.logins[0])
 
 
-def guide(name):
-    return Project(ROOT).routes(f"clusters/{name}/index.md")[0]
-
-
-def follow(route, lab):
-    """Up to the training jobs, which are slow, touch no dotfile, and run in `./nox -s slurm`."""
-    count = [block.file for block in route.blocks].index("train.py")
-    for block in route.blocks[count:]:
-        assert block.language == "python" or not re.search(r"~|HOME|\.ssh|bashrc", block.text)
-    with contextlib.closing(Replay(route, LabStage(ROOT, lab))) as replay:
-        replay.play(route.blocks[count - 1])
+def follow(name, lab):
+    """The pages of the basics that name a dotfile."""
+    project = Project(ROOT, [name])
+    for page in (f"clusters/{name}/index.md", "ssh.md", "storage.md", "interactive.md"):
+        route = project.route(page, name)
+        with contextlib.closing(Replay(route, LabStage(ROOT, lab))) as replay:
+            replay.play(route.blocks[-1])
 
 
 def assert_only_added_to(before, after):
@@ -76,31 +72,31 @@ def assert_only_added_to(before, after):
 
 
 def test_guides_lose_and_duplicate_nothing():
-    killarney, mila = guide("killarney"), guide("mila")
+    killarney, mila = load_profile("killarney"), load_profile("mila")
 
-    with Lab.start(killarney.profile) as lab:
+    with Lab.start(killarney) as lab:
         laptop, cluster = homes(lab)
         laptop.write(LAPTOP_FILES)
         laptop.run(f"ssh-keygen -q -t ed25519 -N {shlex.quote(PASSPHRASE)} -f .ssh/id_ed25519")
         cluster.write(CLUSTER_FILES)
         at_first = laptop.dotfiles()
 
-        follow(killarney, lab)
+        follow("killarney", lab)
         on_laptop, on_cluster = laptop.dotfiles(), cluster.dotfiles()
         assert_only_added_to(at_first, on_laptop)
         assert_only_added_to(CLUSTER_FILES, on_cluster)
         assert "UV_CACHE_DIR" in on_cluster[".bashrc"]
 
-        follow(killarney, lab)
+        follow("killarney", lab)
         assert (laptop.dotfiles(), cluster.dotfiles()) == (on_laptop, on_cluster)
 
     # Each cluster has a lab of its own, so the laptop's files move over.
-    with Lab.start(mila.profile) as lab:
+    with Lab.start(mila) as lab:
         laptop, cluster = homes(lab)
         laptop.write(on_laptop)
         cluster.write(CLUSTER_FILES)
 
-        follow(mila, lab)
+        follow("mila", lab)
         at_last = laptop.dotfiles()
         assert_only_added_to(on_laptop, at_last)
         assert_only_added_to(CLUSTER_FILES, cluster.dotfiles())
@@ -108,7 +104,7 @@ def test_guides_lose_and_duplicate_nothing():
             assert at_last[path] == at_first[path]
         for alias, host in {
             "workstation": "workstation.example",
-            "killarney": killarney.profile.login.host,
-            "mila": mila.profile.login.host,
+            "killarney": killarney.login.host,
+            "mila": mila.login.host,
         }.items():
             assert f"hostname {host}" in laptop.run(f"ssh -G {alias}").splitlines()

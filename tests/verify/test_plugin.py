@@ -18,14 +18,16 @@ def run_pytest(site, *arguments):
     return subprocess.run(argv, cwd=site.root, capture_output=True, text=True, timeout=300)
 
 
-def test_pytest_collects_a_page_for_each_cluster_and_a_guide_that_is_only_a_profile(site):
+def test_pytest_collects_a_page_for_each_cluster_and_a_first_page_that_is_only_a_profile(site):
     site.write("clusters/ours.toml", 'format = 1\nextends = "killarney"\n')
-    site.write("docs/_guide/base.md", TRUE.replace("anywhere", "laptop"))
-    site.write("docs/clusters/fir/index.md", '{% include "docs/_guide/base.md" %}')
-    site.write("docs/a.md", '---\nclusters: [ours, fir]\n---\n{% include "docs/_guide/base.md" %}')
+    site.write("docs/_parts/first-page.md", TRUE.replace("anywhere", "laptop"))
+    site.write("docs/clusters/fir/index.md", '{% include "docs/_parts/first-page.md" %}')
+    site.write(
+        "docs/a.md", '---\nclusters: [ours, fir]\n---\n{% include "docs/_parts/first-page.md" %}'
+    )
     listed = run_pytest(site, "docs", "clusters", "--collect-only", "-q", "-k", "not evidence")
     assert listed.stdout.splitlines()[:4] == [
-        f"{route}::docs/_guide/base.md:1"
+        f"{route}::docs/_parts/first-page.md:1"
         for route in (
             *("docs/clusters/fir/index.md::fir", "docs/a.md::fir"),
             *("clusters/ours.toml::ours", "docs/a.md::ours"),

@@ -44,6 +44,8 @@ class Source:
     title: Prose
     date: SourceDate
     url: Url | None = None
+    # It is not by the cluster's operators or a program's makers, so it dates no official fact.
+    from_users: bool = False
 
 
 @dataclass(frozen=True, kw_only=True)

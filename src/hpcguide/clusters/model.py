@@ -11,6 +11,7 @@ from hpcguide.clusters.forms import (
     File,
     Folder,
     Format,
+    Grade,
     Hosts,
     InHome,
     Module,
@@ -217,6 +218,8 @@ class Storage(Fact):
     variable: Variable | None = None
     link: InHome | None = None
     quota: Prose = ""
+    # Where the quota is less sure than the rest of the table.
+    quota_grade: Annotated[Grade, PROSE] | None = None
     backup: Prose = ""
     purge: Prose = ""
     # Whom to ask, where a new account lacks this folder.
@@ -308,7 +311,7 @@ class Internet(Fact):
 
 @dataclass(frozen=True, kw_only=True)
 class Remark(Fact):
-    """A cell of a how-to page's table, in Markdown."""
+    """A line of a page, in Markdown."""
 
     text: Prose
 
@@ -318,6 +321,8 @@ class Remarks:
     editor_on_login: Remark | None = None
     ssh_to_node: Remark | None = None
     globus: Remark | None = None
+    # GPUs that are in no table of nodes.
+    other_gpus: Remark | None = None
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -332,9 +337,9 @@ class Defaults:
     storage: Name = "scratch"
     # The compute nodes that the lab starts. Unset: two with the default GPU, and one with none.
     lab_nodes: Hosts | None = None
-    # The guide has its reader install uv, so later pages may use it.
+    # The first page has its reader install uv, so later pages may use it.
     uv: Annotated[bool, PROSE] = False
-    # It is one of the `...` in a page's list of clusters.
+    # Its handbook has the how-to pages, the recipes and Troubleshooting.
     how_to_pages: Annotated[bool, PROSE] = False
 
 

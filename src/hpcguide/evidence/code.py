@@ -5,9 +5,10 @@ import functools
 import re
 from collections.abc import Collection, Iterable, Iterator, Mapping
 from pathlib import Path
+from typing import Any
 
 from hpcguide.lab.rendering import is_a_leftover
-from hpcguide.pages.hashing import digest, python_digest
+from hpcguide.pages.hashing import digest
 
 PACKAGE = Path(__file__).resolve().parents[1]
 _MODULE = re.compile(r"hpcguide(\.\w+)+")
@@ -87,3 +88,30 @@ def _text_digest(name: str, text: str) -> list[str]:
     if _PYTHON_SCRIPT.match(text):
         return [text.partition("\n")[0], python_digest(text)]
     return [python_digest(text) if name.endswith(".py") else text]
+
+
+@functools.cache
+def python_digest(source: str) -> str:
+    """A hash of what Python runs, so not of comments, docstrings or layout."""
+    try:
+        return digest(_as_data(ast.parse(source)))
+    except SyntaxError:
+        return digest(source)
+
+
+def _as_data(node: Any) -> Any:
+    """Empty fields are left out, since each Python adds some, and all must give the same hash."""
+    if isinstance(node, list):
+        return [_as_data(each) for each in node if not _is_docstring(each)]
+    if isinstance(node, ast.Constant):
+        return ascii(node.value)
+    if isinstance(node, ast.JoinedStr):  # Python 3.12 alone ends some with an empty piece.
+        return ["f", *(data for data in _as_data(node.values) if data != "''")]
+    if isinstance(node, ast.AST):
+        fields = ((name, _as_data(value)) for name, value in ast.iter_fields(node))
+        return [type(node).__name__, {name: data for name, data in fields if data}]
+    return node
+
+
+def _is_docstring(node: Any) -> bool:
+    return isinstance(node, ast.Expr) and isinstance(node.value, ast.Constant)

@@ -24,8 +24,8 @@ else:
 _LABS_FILES = ("lab/image", "lab/config", "lab/guest")
 # What these make is hashed instead: a page's blocks, a profile's values, and the lab's files.
 _HASHED_BY_RESULT = (
-    *("pages/expand.py", "pages/functions.py", "pages/offers.py", "pages/project.py", "jobs"),
-    *("clusters", *_LABS_FILES, "lab/slurm.py", "lab/pbs.py"),
+    *(f"pages/{name}.py" for name in ("expand", "offers", "project", "requests")),
+    *("jobs", "clusters", *_LABS_FILES, "lab/slurm.py", "lab/pbs.py"),
 )
 # These store a result, word a message, or get the machine ready.
 _NO_BEARING = (
@@ -42,9 +42,9 @@ def inputs_of(route: Route, root: Path) -> dict[str, str]:
     inputs = {"runner": _runner(in_lab=bool(route.profile))}
     if route.profile:
         inputs["lab"] = _lab(route.profile)
-    if route.shares_with or isinstance(route, PickerRoute):  # Only their requests are judged.
+    if isinstance(route, PickerRoute):  # Only its requests are judged.
         return inputs
-    if not route.profile or any(b.after == "clone" for b in (*route.depends_on, *route.blocks)):
+    if not route.profile or any(b.after == "clone" for b in route.blocks_so_far):
         inputs["hpcguide"] = digest([_called_by(route), _packaging(root / "pyproject.toml")])
     return inputs
 
@@ -76,7 +76,7 @@ def _image() -> str:
 
 def _called_by(route: Route) -> str:
     """The code of each command that the page calls or module that it imports, and its profiles."""
-    blocks = [b for b in (*route.depends_on, *route.blocks) if b.kind not in ("output", "parsed")]
+    blocks = [b for b in route.blocks_so_far if b.kind not in ("output", "parsed")]
     python = [b.text for b in blocks if program_kind(b) == "Python file"]
     modules = {name for text in python for name in imports_in(text)}
     modules.update(

@@ -10,7 +10,7 @@ from hpcguide.evidence.sealed import EvidenceError, read_sealed, write_sealed
 from hpcguide.pages.blocks import Block
 from hpcguide.pages.routes import Route
 
-LEVELS = ("stale", "parsed", "accepted", "stand-in", "ran", "output", "shared")
+LEVELS = ("stale", "parsed", "accepted", "stand-in", "ran", "output")
 # The records of live runs. No cluster's name starts like this.
 LIVE_FOLDER = "evidence/_live"
 
@@ -19,8 +19,6 @@ LIVE_FOLDER = "evidence/_live"
 class Proof:
     level: str
     stand_ins: tuple[str, ...] = ()
-    # For the level `shared`, the title of the cluster whose run it was. It is not stored.
-    ran_on: str | None = None
 
     @classmethod
     def of_run(cls, stand_ins: Iterable[str]) -> "Proof":
@@ -35,14 +33,9 @@ STALE = Proof("stale")
 
 
 def weakest(proofs: Iterable[Proof]) -> Proof:
-    """What can be claimed of a block that ran for several clusters.
-
-    A shared run says no less than the run itself, so it counts only where there is no other.
-    """
+    """What can be claimed of a block that ran several times."""
     proofs = list(proofs)
     level = min((proof.level for proof in proofs), key=LEVELS.index)
-    if level == "shared":
-        return proofs[0]
     if level == "stand-in":
         return Proof.of_run(name for proof in proofs for name in proof.stand_ins)
     return Proof(level)
@@ -53,31 +46,19 @@ class Evidence:
         self._root = root
 
     def path(self, route: Route) -> Path:
-        page = "guide" if route.page.is_guide else route.page.name.removesuffix(".md")
+        page = "guide" if route.is_first else route.page.address.removesuffix(".md")
         return self._root / "evidence" / route.cluster / f"{page}.json"
 
     def proofs(self, route: Route) -> dict[Block, Proof]:
-        """A block of a shared run has its level only while that run is current too."""
-        proofs = _proofs(route, self._entries(route))
-        if run := route.shares_with:
-            assert run.profile
-            for block, theirs in zip(route.blocks, self.proofs(run).values(), strict=True):
-                if proofs[block].level == "shared":
-                    shared = Proof("shared", theirs.stand_ins, run.profile.title)
-                    proofs[block] = STALE if theirs == STALE else shared
-            return proofs
-        return {block: STALE if p.level == "shared" else p for block, p in proofs.items()}
+        return _proofs(route, self._entries(route))
 
     def is_current(self, route: Route) -> bool:
-        entries = self._entries(route)
-        levels = {proof.level for proof in _proofs(route, entries).values()}
-        lapsed = {"stale"} if route.shares_with else {"stale", "shared"}
-        return len(entries) == len(route.keys) and not levels & lapsed
+        return set(self._entries(route)) == set(route.keys.values())
 
     def compare(self, route: Route, found: Mapping[Block, Proof]) -> None:
         """Insist that the stored evidence says just what a run has found."""
         advice = f"Run `./nox -s slurm -- docs/{route.page.name}` and commit evidence/."
-        for block, stored in _proofs(route, self._entries(route)).items():
+        for block, stored in self.proofs(route).items():
             if stored != found[block]:
                 raise EvidenceError(
                     f"{block.origin}: {self._name(route)} has this block as `{stored}`, "

@@ -12,8 +12,8 @@ from hpcguide.evidence.sealed import EvidenceError, read_sealed, write_sealed
 from hpcguide.jobs.check.spelling import counted
 from hpcguide.jobs.render import template_names
 from hpcguide.pages.blocks import Block
-from hpcguide.pages.functions import job
 from hpcguide.pages.hashing import digest
+from hpcguide.pages.requests import job
 from hpcguide.pages.routes import Route
 
 _NO_CLUSTER = "_machine"
@@ -72,7 +72,7 @@ def subject_of(profile: Profile | None) -> str:
     """A hash of a cluster's rules and job templates, or of the programs that need no cluster."""
     tried: object = machine_programs()
     if profile:
-        jobs = [asdict(job(name, profile)) for name in template_names(profile)]
+        jobs = [asdict(job(profile, name)) for name in template_names(profile)]
         tried = [enforced_values(profile), jobs]
     return digest(tried)
 

@@ -57,11 +57,6 @@ class Failure:
         return f"{PAGE}/#{self.id}"
 
     @property
-    def heading_anchor(self) -> str:
-        """The anchor that Markdown would give its heading, which released links use."""
-        return re.sub(r"[-\s]+", "-", re.sub(r"[^\w\s-]", "", self.messages[0]).strip().lower())
-
-    @property
     def expressions(self) -> list[str]:
         """In the syntax that Python and JavaScript share."""
         if self.pattern:
@@ -92,6 +87,12 @@ def failures(clusters: Sequence[Profile]) -> list[Failure]:
         for name, table in _read(file).items()
         for failure in _for_clusters({"id": name, "section": file.stem, **table}, clusters)
     ]
+
+
+def possible_on(clusters: Sequence[Profile]) -> list[Failure]:
+    """Less those of a scheduler that none of these clusters has."""
+    schedulers = {None, *(each.scheduler for each in clusters)}
+    return [failure for failure in failures(clusters) if failure.scheduler in schedulers]
 
 
 def waits() -> list[Wait]:

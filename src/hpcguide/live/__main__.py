@@ -26,6 +26,7 @@ from hpcguide.live.allocation import (
     is_recognised,
     suggested_allocation,
 )
+from hpcguide.live.guide import live_route
 from hpcguide.live.queueing import STOP_SIGNALS
 from hpcguide.live.runs import AllocationRun, LiveRun, LoginRun, MachineRun
 from hpcguide.live.scripts import Scripts
@@ -60,7 +61,7 @@ class Arguments:
 @click.option("--rehearse", is_flag=True, help="Make do with CPUs, and write no evidence.")
 @click.option("--trust-name", is_flag=True, help="This is CLUSTER, though nothing here says so.")
 def main(**given: object) -> None:
-    """Validate a guide on the allocation that this runs in."""
+    """Validate a handbook on the allocation that this runs in."""
     options = Arguments(**given)  # type: ignore[arg-type]
     for number in STOP_SIGNALS:
         signal.signal(number, _interrupt)
@@ -128,7 +129,7 @@ def _on_cluster(
             )
         if profile.account and not account and profile.scheduler == "slurm":
             raise InputError(f"Jobs on {profile.title} name an account. Give yours with --account.")
-    (route,) = project.routes(f"clusters/{profile.name}/index.md")
+    route = live_route(project, profile.name)
     workspace = Workspace(route, account, options.folder, env)
     scripts = Scripts(
         profile, allocation, workspace, rehearsal=options.rehearse, may_submit=options.submit
@@ -144,7 +145,7 @@ def _on_cluster(
     click.echo(f"{profile.title}, {allocation}{charged}, in {workspace.root}.", err=True)
     if not run.preparation:
         advice = "If that needs the internet, run ./nox -s gpu -- --prepare on a login node first."
-        click.echo(f"The guide's environment is built here. {advice}", err=True)
+        click.echo(f"The handbook's environment is built here. {advice}", err=True)
     return _carry_out(run, project, options)
 
 

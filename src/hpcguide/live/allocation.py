@@ -13,7 +13,7 @@ from hpcguide.clusters import Profile
 from hpcguide.clusters.hosts import expand
 from hpcguide.errors import HpcguideError, InputError, choices_hint
 from hpcguide.evidence.records import shape_in_words
-from hpcguide.pages.functions import request
+from hpcguide.pages.requests import request
 
 _ACCOUNT_VARIABLES = ("SALLOC_ACCOUNT", "SBATCH_ACCOUNT", "SLURM_ACCOUNT")
 
@@ -93,7 +93,7 @@ def find_cluster(
 ) -> Profile | None:
     """The cluster that was named, unless this is plainly another; or else the one that this is."""
     if name and name not in clusters:
-        raise InputError(f"There is no guide for {name!r}. {choices_hint(name, clusters)}")
+        raise InputError(f"There is no handbook for {name!r}. {choices_hint(name, clusters)}")
     found = _detect(clusters, env)
     if name and found and not _same_site(clusters[name], clusters[found]):
         raise InputError(f"This is {found}, not {name}. Leave the name out, or log in to {name}.")

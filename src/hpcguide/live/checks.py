@@ -1,4 +1,4 @@
-"""The checks that are no block of the guide: GPU, training, network, templates and profile."""
+"""The checks that are no block of the handbook: GPU, training, network, templates and profile."""
 
 import os
 from collections.abc import Callable, Iterator, Mapping
@@ -19,15 +19,15 @@ from hpcguide.live.shell import Surroundings
 from hpcguide.live.steps import Failed, NotRun, Step
 from hpcguide.live.workspace import builds_image
 from hpcguide.net.probe import probe
-from hpcguide.pages.functions import job
+from hpcguide.pages.requests import job
 
 _PROBE_SECONDS = 60
-# Where the container template looks for its image, which a guide may have left.
+# Where the container template looks for its image, which a handbook may have left.
 _IMAGES = "pytorch.s*"
 
 
 class Checks:
-    """Jobs start from `shell`, the guide's folder, and so use the environment that it built."""
+    """Jobs start from `shell`, the handbook's folder, and so use the environment that it built."""
 
     def __init__(
         self, profile: Profile, scripts: Scripts, shell: Callable[[], Surroundings]
@@ -58,8 +58,8 @@ class Checks:
         try:
             # As the command of a template, it gets the site's modules, environment or container.
             kind, command = "container" if self.use_image else "gpu", ["python", PROBE.name]
-            probe = job(kind, self._profile, name="describe-gpu", command=command)
-            files = {**job(kind, self._profile).files, PROBE.name: PROBE.read_text("utf-8")}
+            probe = job(self._profile, kind, name="describe-gpu", command=command)
+            files = {**job(self._profile, kind).files, PROBE.name: PROBE.read_text("utf-8")}
             self._save(probe, files)
             output = self._scripts.execute(probe.filename, self._shell()).output
             if self._scripts.rehearsal:
@@ -77,9 +77,9 @@ class Checks:
         ranks = nodes * gpus
         try:
             if self.use_image:
-                rendered = job("container", self._profile, name="train", nodes=nodes, gpus=gpus)
+                rendered = job(self._profile, "container", name="train", nodes=nodes, gpus=gpus)
             else:  # These take their numbers of nodes and GPUs from the job's variables.
-                rendered = job("multi-node" if nodes > 1 else "multi-gpu", self._profile)
+                rendered = job(self._profile, "multi-node" if nodes > 1 else "multi-gpu")
         except HpcguideError as error:
             raise NotRun(f"the profile allows no such template: {error}") from None
         self._save(rendered, rendered.files)
@@ -109,7 +109,7 @@ class Checks:
         return "agrees with the scheduler"
 
     def _template(self, name: str) -> Iterator[Step]:
-        rendered, scripts = job(name, self._profile), self._scripts
+        rendered, scripts = job(self._profile, name), self._scripts
         ends = bool(TEMPLATES[name].example.command)
         endless = "it serves until it is stopped"
 

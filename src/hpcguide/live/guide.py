@@ -1,10 +1,12 @@
-"""A guide's live blocks, in order, as steps."""
+"""A handbook's live blocks, in order, as steps."""
 
 import contextlib
 import functools
 import itertools
+import shlex
 import textwrap
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
 from pathlib import Path
 
 from hpcguide.evidence.records import Level
@@ -13,12 +15,34 @@ from hpcguide.live.shell import Shell, Surroundings
 from hpcguide.live.steps import Failed, NotRun, Step
 from hpcguide.live.workspace import Workspace
 from hpcguide.pages.blocks import Block
-from hpcguide.pages.matching import MARK, filled, match_output, names_in
+from hpcguide.pages.matching import match_output
+from hpcguide.pages.project import Project
 from hpcguide.pages.routes import Route
 
 # A real site's downloads and file systems are slower than the lab's.
 _PATIENCE = 4
 _NAME_WIDTH = 44
+
+
+@dataclass(frozen=True, eq=False)
+class _Joined(Route):
+    routes: Sequence[Route] = ()
+
+    @functools.cached_property
+    def blocks(self) -> list[Block]:
+        return [block for route in self.routes for block in route.blocks]
+
+    @functools.cached_property
+    def keys(self) -> dict[Block, str]:
+        return {block: key for route in self.routes for block, key in route.keys.items()}
+
+
+def live_route(project: Project, cluster: str) -> Route:
+    """The first page, then those that build the environment, then the others with live commands."""
+    first, *others = project.routes_of(cluster)
+    live = [r for r in others if any(b.live and b.kind == "command" for b in r.blocks)]
+    live.sort(key=lambda route: not any(b.live in ("prepare", "image") for b in route.blocks))
+    return _Joined(first.page, first.profile, routes=[first, *live])
 
 
 class Guide:
@@ -31,14 +55,14 @@ class Guide:
         self.levels: dict[Block, Level] = {}
         self.login = Shell(workspace.surroundings(), workspace.transcript)
         self._compute: tuple[int, Shell] | None = None
-        self._values: dict[str, str] = {}
+        self._has_job = False
         self._refused: set[Block] = set()
 
     @property
     def set_up(self) -> list[Block]:
         """What --prepare runs: the blocks marked live=prepare, and those that lead up to them.
 
-        A guide has its first job early. From there on, only the marked ones count.
+        The first job comes early. From there on, only the marked ones count.
         """
         marked = [block for block in self.blocks if block.live == "prepare"]
         early = itertools.takewhile(lambda b: b.on == "login" and not b.submits, self.blocks)
@@ -83,11 +107,6 @@ class Guide:
             self._compute = visit, Shell(start, self._workspace.transcript)
         return self._compute[1]
 
-    def _text(self, block: Block) -> str:
-        if missing := set(names_in(block.source)) - set(self._values):
-            raise NotRun(f"it needs the {missing.pop()} of a block that did not run")
-        return filled(block.source, self._values)
-
     def _path(self, name: str, shell: Surroundings) -> Path:
         path = self._workspace.home / name[2:] if name.startswith("~/") else shell.cwd / name
         if not path.resolve().is_relative_to(self._workspace.root.resolve()):
@@ -98,31 +117,25 @@ class Guide:
         assert block.path
         path = self._path(block.path, self._shell(block).surroundings)
         path.parent.mkdir(parents=True, exist_ok=True)
-        self._scripts.save(path, self._text(block), append=bool(block.append))
+        self._scripts.save(path, block.text, append=bool(block.append))
         return "saved"
 
     def _type(self, block: Block) -> str:
         if block.on == "compute" and self._scripts.obstacle:
             raise NotRun(self._scripts.obstacle)
-        text, expected = self._workspace.personalised(self._text(block)), self._forget(block)
+        if block.after in ("job-start", "job-end") and not self._has_job:
+            raise NotRun("it needs the job of a block that did not run")
+        text, expected = self._workspace.personalised(block.text), self._route.output_of(block)
         shown = self._workspace.personalised(expected.source) if expected else ""
         shell = self._shell(block)
         try:
             printed = shell.run(text, _PATIENCE * block.timeout, fails=block.fails, shown=shown)
             if expected:
-                self._values |= _compare(shown, printed)
+                _compare(shown, printed)
         except Failed as failure:
-            raise Failed(f"{_place(block)}: {failure}", failure.output) from None
+            raise Failed(f"{block.origin}: {failure}", failure.output) from None
         self.passed(block, only_judged="judged" in shell.kinds_noted and not block.fails)
-        return f"{self.levels[block]}: {_place(block)}"
-
-    def _forget(self, block: Block) -> Block | None:
-        """The block's output. If the block now fails, later ones must not use an older value."""
-        expected = self._route.output_of(block)
-        for name in names_in(expected.source) if expected else ():
-            if name not in names_in(block.source):
-                self._values.pop(name, None)
-        return expected
+        return f"{self.levels[block]}: {block.origin}"
 
     def _saver(self, block: Block, script: str) -> Block | None:
         """The last block before `block` that writes `script`, in this run or in --prepare."""
@@ -132,7 +145,7 @@ class Guide:
     def _script(self, block: Block, script: str) -> tuple[Block, Surroundings]:
         shell = self._shell(block).surroundings
         if not (file := self._saver(block, script)):
-            raise Failed(f"{_place(block)}: no live block saves {script}. Mark the one that does")
+            raise Failed(f"{block.origin}: no live block saves {script}. Mark the one that does")
         return file, shell
 
     def _judge(self, block: Block, script: str) -> str:
@@ -146,7 +159,7 @@ class Guide:
         return verdict
 
     def _execute(self, block: Block, script: str) -> str:
-        expected = self._forget(block)
+        self._has_job = False
         if block in self._refused:
             raise NotRun("its request failed")
         file, shell = self._script(block, script)
@@ -158,24 +171,17 @@ class Guide:
         self.levels[file] = "executed"
         if execution.was_queued:
             self.levels[block] = "executed"
-        if expected:
-            self._values |= dict.fromkeys(filter(None, names_in(expected.source)), execution.job)
+        self._shell(block).run(f"job={shlex.quote(execution.job)}", block.timeout)
+        self._has_job = True
         return execution.how
 
 
-def _compare(shown: str, printed: str) -> dict[str, str]:
+def _compare(shown: str, printed: str) -> None:
     """Other lines may come between: a site's notices, or a second GPU in nvidia-smi's list."""
-    values = match_output("...\n" + shown.replace("\n", "\n...\n"), printed)
-    if values is None:
+    if match_output("...\n" + shown.replace("\n", "\n...\n"), printed) is None:
         raise Failed("it printed something else than the page shows", printed)
-    return values
 
 
 def _in_short(block: Block) -> str:
-    text = MARK.sub(lambda mark: mark["name"].upper(), block.source.strip())
-    line = text.replace("\\\n", "").replace("\n", "; ")
+    line = block.text.strip().replace("\\\n", "").replace("\n", "; ")
     return textwrap.shorten(line, _NAME_WIDTH, placeholder=" ...", break_on_hyphens=False)
-
-
-def _place(block: Block) -> str:
-    return block.origin.partition(" (")[0]

@@ -128,7 +128,7 @@ class AllocationRun(_GuideRun):
 
     def finish(self, outcomes: Sequence[Outcome]) -> LiveRecord | None:
         if not self._guide.levels:
-            raise HpcguideError("No block of the guide ran, so nothing is proven of it.")
+            raise HpcguideError("No block of the handbook ran, so nothing is proven of it.")
         if self._scripts.rehearsal or not self._checks.hardware:
             return None
         allocation = self._scripts.allocation

@@ -131,7 +131,7 @@ class Workspace:
 
 
 def builds_image(profile: Profile) -> bool:
-    """Whether the site's PyTorch is that of a container image, which its guide builds."""
+    """Whether the site's PyTorch is that of a container image, which its handbook builds."""
     return bool(profile.containers and profile.containers.runtime == "enroot")
 
 
@@ -143,7 +143,7 @@ def _parent(
         raise InputError(f"There is no folder {parent}. Give --folder one that all nodes share.")
     if not re.fullmatch(r"[\w/.+@-]+", str(parent)):
         raise InputError(
-            f"The guide's blocks do not quote paths, so they cannot work in {parent}. "
+            f"The handbook's blocks do not quote paths, so they cannot work in {parent}. "
             "Give --folder a path of letters, digits and / . _ + @ -"
         )
     return parent
@@ -152,7 +152,7 @@ def _parent(
 def _usual_parent(profile: Profile, account: str | None, env: Mapping[str, str]) -> Path:
     name, user = profile.defaults.storage, getpass.getuser()
     if name == "home" and builds_image(profile):
-        # The guide keeps its images on other storage, but here all storage is in one folder.
+        # The handbook keeps its images on other storage, but here all storage is in one folder.
         others = (each.variable or "" for key, each in profile.storage.items() if key != "home")
         if folder := next(filter(None, map(env.get, others)), None):
             return Path(folder)

@@ -11,7 +11,7 @@ from sybil.parsers.markdown.lexers import RawFencedCodeBlockLexer
 
 from hpcguide.errors import choices_hint
 from hpcguide.pages.expand import Line, PageError
-from hpcguide.pages.matching import is_all_wildcards, shown
+from hpcguide.pages.matching import MARK, is_all_wildcards, shown
 
 # Where a block is typed, and what the page calls that.
 PLACES = {
@@ -45,7 +45,7 @@ JOB_ENDS = ("COMPLETED", "CANCELLED", "FAILED", "TIMEOUT")
 
 _CHOICES: dict[str, Collection[str]] = {"on": PLACES, "after": STEPS, "ends": JOB_ENDS}
 _CHOICES["live"] = ("yes", "prepare", "image")
-_FLAGS = ("fails", "running", "repeat")
+_FLAGS = ("fails", "running", "repeat", "keep")
 _OPTIONS = (
     *_CHOICES,
     *_FLAGS,
@@ -60,10 +60,13 @@ _OPTIONS = (
 # These leave a run in the lab as it is, so they stay out of a block's hash.
 _UNHASHED = ("title", "live")
 # All that a live run can honour. It has one shell, and nobody at the keyboard.
-_LIVE_OPTIONS = ("on", "file", "append", "after", "timeout", "fails")
-_SUBMISSION = re.compile(r"(?:sbatch|qsub) +(?P<script>\w[\w./+-]*)\s*")
+_LIVE_OPTIONS = ("on", "file", "append", "after", "timeout", "fails", "keep")
+_SUBMISSION = re.compile(
+    r"(job=\$\()?(sbatch( --parsable)?|qsub) +(?P<script>\w[\w./+-]*)(\)\necho .*)?\s*"
+)
 _NEVER_LIVE = re.compile(
-    r"^\s*(salloc|sbatch(?! --test-only)|qsub|scancel|qdel|ssh|exit|srun .*--pty)(?=\s)",
+    r"^\s*(?:\w+=\$\()?"
+    r"(salloc|sbatch(?! --test-only)|qsub|scancel|qdel|ssh|exit|srun .*--pty)(?=\s)",
     re.MULTILINE,
 )
 _LEXER = RawFencedCodeBlockLexer(re.compile(r"(?P<info>[^\n]*)\n"))
@@ -77,7 +80,6 @@ class Block:
     origin: str
     line_origins: tuple[str, ...]
     span: tuple[int, int]
-    cluster: str | None
     on: str | None = None
     file: str | None = None
     append: str | None = None
@@ -91,6 +93,7 @@ class Block:
     fails: bool = False
     running: bool = False
     repeat: bool = False
+    keep: bool = False
     live: str | None = None
 
     @property
@@ -109,17 +112,12 @@ class Block:
 
     @property
     def text(self) -> str:
-        """The command or the file, as the page shows it."""
-        return shown(self.source) if self.has_marks else self.source
-
-    @property
-    def has_marks(self) -> bool:
-        """A block that only shows Markdown may hold an example of a mark."""
-        return self.language != "markdown"
+        """The command, the file or the output, as the page shows it."""
+        return shown(self.source) if self.kind == "output" else self.source
 
     @property
     def submits(self) -> str | None:
-        """The job script's name, if the block does nothing but submit one."""
+        """The job script's name, if the block only submits one, and may keep its id in $job."""
         submission = self.kind == "command" and _SUBMISSION.fullmatch(self.source)
         return submission["script"] if submission else None
 
@@ -153,7 +151,6 @@ def _block(region: Region, lines: Sequence[Line], index: int) -> Block:
             origin=opening.origin,
             line_origins=tuple(line.origin for line in lines[index + 1 : index + 1 + length]),
             span=(region.start, region.end),
-            cluster=opening.cluster,
             **dict(_options(info["braced"] or info["bare"] or "")),
         )
         closing = lines[index + 1 + length].text if index + 1 + length < len(lines) else ""
@@ -207,6 +204,12 @@ def _check(block: Block) -> None:
         raise ValueError(f"only bash is typed. Give this {block.language} block a file=PATH.")
     elif block.kind == "python" and block.on not in LOCAL_PLACES:
         raise ValueError("Python runs on a cluster from a file. Give this block a file=PATH.")
+    elif block.language != "markdown" and (mark := MARK.search(block.source)):
+        raise ValueError(
+            f"a reader would have to edit {mark[0]}. Keep the value in a variable, or look it up."
+        )
+    if block.keep and not block.file:
+        raise ValueError("keep is for a block with file=PATH.")
     if block.live and (obstacle := _live_obstacle(block)):
         raise ValueError(f"this block cannot run live, since {obstacle}. Remove `live`.")
 

@@ -2,12 +2,14 @@
 
 import re
 from collections import Counter
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 from hpcguide.clusters import Profile
 from hpcguide.clusters.forms import Fact
 from hpcguide.clusters.hosts import expand
+from hpcguide.clusters.model import Remark
+from hpcguide.clusters.rules import Rule
 from hpcguide.clusters.units import Minutes
 
 _DAY = 24 * 60
@@ -15,28 +17,58 @@ _SUREST_FIRST = ("official", "reported", "unconfirmed")
 
 
 class Standing(NamedTuple):
-    """Of several facts, the weakest grade, and the month of the one confirmed longest ago."""
+    """Of several facts, the weakest grade, and the month of the oldest source that gives it."""
 
     grade: str
     date: str
 
+    def __str__(self) -> str:
+        return f"{self.grade}, {self.date.replace('-', '&#8209;')}"
 
-def standing(cluster: Profile, facts: Iterable[Fact]) -> Standing:
-    grades, months = [], []
-    for fact in facts:
-        grades.append(fact.grade)
-        dates = {cluster.sources[name].date[:7] for name in fact.sources} - {"undated"}
-        months.append(max(dates, default=""))
-    grade = max(grades, key=_SUREST_FIRST.index, default="unconfirmed")
-    return Standing(grade, min(months, default="") or "undated")
+
+def standing(cluster: Profile, facts: Sequence[Fact], at_best: str | None = None) -> Standing:
+    """A user's notes do not date an official fact, however new they are."""
+    grades = [fact.grade for fact in facts] or ["unconfirmed"]
+    grade = max(*grades, at_best or "official", key=_SUREST_FIRST.index)
+    sources = [cluster.sources[name] for fact in facts for name in fact.sources]
+    months = {each.date[:7] for each in sources if grade != "official" or not each.from_users}
+    return Standing(grade, min(months, default="undated"))
+
+
+def grade(fact: Fact | Standing | None) -> str:
+    """The mark of a fact that is not from the cluster's own documents."""
+    return (
+        f' <span class="grade">({fact.grade})</span>' if fact and fact.grade != "official" else ""
+    )
+
+
+def dated(cluster: Profile, remark: Remark) -> str:
+    return f'{remark.text} <span class="grade">({standing(cluster, [remark])})</span>'
+
+
+def gb(memory: int) -> str:
+    return f"{memory // 1024 or round(memory / 1024, 1)}&nbsp;GB"
+
+
+def code(*texts: str) -> str:
+    return ", ".join(f"`` {text} ``" if "`" in text else f"`{text}`" for text in texts)
+
+
+def refusal(rule: Rule) -> str:
+    """What a page can expect sbatch to say to a request that breaks a rule."""
+    return (rule.message or "sbatch: error:").rstrip("….").replace("…", "...")
+
+
+def listed(words: Sequence[str], last: str = "and") -> str:
+    return f" {last} ".join(filter(None, [", ".join(words[:-1]), *words[-1:]]))
 
 
 def standings(cluster: Profile) -> dict[str, Standing]:
-    """Of what `gpu_counts`, `longest_job` and `internet_in_jobs` say."""
+    """Of what `gpu_list`, `longest_job` and `internet_in_jobs` say."""
     known = [each for each in cluster.partitions.values() if each.knows("max_time")]
     longest = [each for each in known if each.max_time == _longest(cluster)]
-    facts: dict[str, Iterable[Fact]] = {
-        "gpus": (group for group in cluster.nodes.values() if group.enforced and group.gpus),
+    facts: dict[str, Sequence[Fact]] = {
+        "gpus": [group for group in cluster.nodes.values() if group.enforced and group.gpus],
         "longest_job": [each for each in longest if each.grade == "official"] or longest,
         "internet": [cluster.internet] if cluster.internet else [],
     }
@@ -57,14 +89,15 @@ def node_owners(cluster: Profile) -> dict[str, str]:
     return owners if is_divided else {}
 
 
-def gpu_counts(cluster: Profile) -> list[tuple[str, int]]:
+def gpu_list(cluster: Profile) -> str:
     """Each GPU model with its number, most first. MIG slices and unconfirmed nodes are left out."""
     counts: Counter[str] = Counter()
     for group in (group for group in cluster.nodes.values() if group.enforced):
         for kind, count in group.gpus.items():
             if not cluster.gpus[kind].mig:
                 counts[cluster.gpus[kind].model] += count * len(expand(group.hosts))
-    return counts.most_common()
+    lines = (f"{count}&nbsp;&times;&nbsp;{model}" for model, count in counts.most_common())
+    return "<br>".join(lines).replace(" GB", "&nbsp;GB")
 
 
 def longest_job(cluster: Profile) -> str:
@@ -85,27 +118,31 @@ def smallest_gpu_job(cluster: Profile) -> str:
     return "A slice of a GPU" if _has_slices(cluster) else "One GPU"
 
 
-def clusters_by_need(clusters: Sequence[Profile]) -> dict[str, list[Profile]]:
+def clusters_by_need(clusters: Sequence[Profile]) -> dict[str, str]:
     """What a job may need, and the clusters known to give it. What all give tells nothing."""
     needs: dict[str, Callable[[Profile], bool]] = {
-        "one GPU, for development or a small run": _gives_one_gpu,
-        "a slice of a GPU, for debugging": _has_slices,
-        "a GPU with 80 GB or more": lambda each: _most_gpu_memory(each) >= 80,
-        "a GPU with 140 GB or more": lambda each: _most_gpu_memory(each) >= 140,
-        "more than a day in one job": lambda each: (_longest(each) or 0) > _DAY,
-        "the whole internet from a job": lambda each: internet_in_jobs(each) == "Yes",
+        "One GPU, for development or a small run": _gives_one_gpu,
+        "A slice of a GPU, for debugging": _has_slices,
+        "A GPU with 80 GB or more": lambda each: _most_gpu_memory(each) >= 80,
+        "A GPU with 140 GB or more": lambda each: _most_gpu_memory(each) >= 140,
+        "More than a day in one job": lambda each: (_longest(each) or 0) > _DAY,
+        "The whole internet from a job": lambda each: internet_in_jobs(each) == "Yes",
     }
-    found = {need: list(filter(gives, clusters)) for need, gives in needs.items()}
-    return {need: each for need, each in found.items() if 0 < len(each) < len(clusters)}
+    found = {}
+    for need, gives in needs.items():
+        yes, no = ([each.title for each in clusters if gives(each) is b] for b in (True, False))
+        if yes and no:
+            found[need] = f"all but {listed(no)}" if len(no) <= 2 else ", ".join(yes)
+    return found
 
 
-def clusters_by_account(clusters: Sequence[Profile]) -> dict[str, list[Profile]]:
+def clusters_by_account(clusters: Sequence[Profile]) -> dict[str, str]:
     """Clusters that take the same accounts, by how the usual one starts."""
-    groups: dict[str, list[Profile]] = {}
+    groups: dict[str, list[str]] = {}
     for each in clusters:
         if each.account and each.account.prefixes:
-            groups.setdefault(each.account.prefixes[0], []).append(each)
-    return {prefix: group for prefix, group in sorted(groups.items()) if len(group) > 1}
+            groups.setdefault(each.account.prefixes[0], []).append(each.title)
+    return {prefix: listed(group) for prefix, group in sorted(groups.items()) if len(group) > 1}
 
 
 def _longest(cluster: Profile) -> Minutes | None:
@@ -123,5 +160,4 @@ def _has_slices(cluster: Profile) -> bool:
 
 def _most_gpu_memory(cluster: Profile) -> int:
     """In GB, as the names of the models give it."""
-    models = " ".join(model for model, _ in gpu_counts(cluster))
-    return max(map(int, re.findall(r"([0-9]+) GB", models)), default=0)
+    return max(map(int, re.findall(r"([0-9]+)&nbsp;GB", gpu_list(cluster))), default=0)

@@ -1,12 +1,10 @@
-"""Values that a reader carries from one block to a later one, and wildcards in shown output.
+"""Wildcards in shown output.
 
-`[[job=1234]]` shows as 1234. In output it captures a word, and in a command it stands for that
-word. `[[=0:07]]` matches any word and keeps nothing. `...` matches the rest of a line's gap or,
-alone on a line, any lines.
+`[[=0:07]]` shows as 0:07, and matches any word. With a name, as in `[[step=740]]`, it must be the
+same word throughout that output. `...` matches any text or, alone on a line, any lines.
 """
 
 import re
-from collections.abc import Mapping
 
 MARK = re.compile(r"\[\[(?P<name>[a-z_]*)=(?P<example>[^\n]*?)\]\](?!\])")
 _PIECE = re.compile(rf"{MARK.pattern}|(?P<gap> ?\.\.\. ?)")
@@ -16,21 +14,12 @@ def shown(source: str) -> str:
     return MARK.sub(r"\g<example>", source)
 
 
-def names_in(source: str) -> list[str]:
-    return [mark["name"] for mark in MARK.finditer(source)]
-
-
-def filled(source: str, values: Mapping[str, str]) -> str:
-    return MARK.sub(lambda mark: values[mark["name"]], source)
-
-
 def is_all_wildcards(source: str) -> bool:
-    """Whether output asserts nothing. A value that a later block uses is put to the test there."""
-    return not any(names_in(source)) and not _PIECE.sub("", source).strip()
+    return not _PIECE.sub("", source).strip()
 
 
 def match_output(expected: str, printed: str) -> dict[str, str] | None:
-    """The captured values, or None if `printed` differs. Spacing and blank lines do not count."""
+    """The named words, or None if `printed` differs. Spacing and blank lines do not count."""
     patterns = [None if line == "..." else _line_pattern(line) for line in _tidy(expected)]
     lines = _tidy(printed)
     # Each way that the patterns so far can match: the next line, and what was captured.
@@ -46,6 +35,7 @@ def match_output(expected: str, printed: str) -> dict[str, str] | None:
                 at + 1: values | match.groupdict()
                 for at, values in reached.items()
                 if at < len(lines) and (match := pattern.fullmatch(lines[at]))
+                if all(values.get(name, word) == word for name, word in match.groupdict().items())
             }
     return reached.get(len(lines))
 

@@ -10,7 +10,7 @@ from hpcguide.errors import HpcguideError
 from hpcguide.jobs.catalog import TEMPLATES
 from hpcguide.jobs.render import Job, template_names
 from hpcguide.jobs.torch_builds import wheelhouse_misfit
-from hpcguide.pages.functions import guides_environment, job
+from hpcguide.pages.requests import guides_environment, job
 
 PICKER_PAGE = "job-scripts.md"
 
@@ -28,7 +28,7 @@ class Offer:
 
 
 def offers(profile: Profile) -> Iterator[Offer]:
-    """The usual GPU type comes first, and the environment that the guide has built."""
+    """The usual GPU type comes first, and the environment that the first page built."""
     kinds = sorted(profile.gpus, key=lambda kind: kind != profile.defaults.gpu)
     fresh = "uv" if wheelhouse_misfit(profile) else "auto"
     for name in template_names(profile):
@@ -36,4 +36,4 @@ def offers(profile: Profile) -> Iterator[Offer]:
         envs = ["auto"] if template.needs_containers else [guides_environment(profile), fresh]
         for kind, env in product([None] if template.needs_gpus == "never" else kinds, envs):
             with contextlib.suppress(HpcguideError):  # Such as two nodes of which there is one.
-                yield Offer(name, kind, env, job(name, profile, gpu_type=kind, env=env))
+                yield Offer(name, kind, env, job(profile, name, gpu_type=kind, env=env))

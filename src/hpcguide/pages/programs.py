@@ -1,6 +1,5 @@
 """Which saved files are programs, and whether a command runs one."""
 
-import functools
 import re
 from collections.abc import Collection, Iterable
 from pathlib import PurePosixPath
@@ -14,8 +13,6 @@ _PYTHON_RUN = re.compile(
     r"|deepspeed|pytest|uv run)\s.*?|(?:^|\s)\./)([\w.-]+\.py)\b"
 )
 _MODULE_RUN = re.compile(r"\bpython[\d.]* -m (?:\w+\.)*(\w+)")
-_MODULES = re.compile(r"(?:\bimport |\bfrom (?=[\w.]+ import)|\s-m |--module )([\w., ]+)")
-_COMMENT = re.compile(r'^\s*#.*|^ *"""(?s:.*?)"""', re.MULTILINE)
 
 
 def program_kind(block: Block) -> Literal["job script", "script", "Python file"] | None:
@@ -29,20 +26,6 @@ def program_kind(block: Block) -> Literal["job script", "script", "Python file"]
 
 def name_of(block: Block) -> str:
     return PurePosixPath(block.path or "").name
-
-
-def names_file(text: str, file: Block) -> bool:
-    """Whether a command or a program names a saved file, as a path, a pattern or a module."""
-    return not _names_in(text).isdisjoint(
-        (name_of(file), f"*{PurePosixPath(name_of(file)).suffix}")
-    )
-
-
-@functools.cache
-def _names_in(text: str) -> set[str]:
-    code = _COMMENT.sub("", text)
-    modules = re.findall(r"\w+", " ".join(_MODULES.findall(code)))
-    return {*re.findall(r"[\w.*-]*\w", code), *(f"{module}.py" for module in modules)}
 
 
 def is_submitted(block: Block, commands: Iterable[str]) -> bool:

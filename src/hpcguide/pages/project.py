@@ -1,110 +1,154 @@
-"""A checkout of the site: its clusters, its pages, and their routes."""
+"""A checkout of the site: its clusters, their handbooks, and the pages outside those."""
 
 import functools
 import re
-from collections.abc import Iterator
+from collections.abc import Collection
 from pathlib import Path
 from typing import Any
 
+import jinja2
 import yaml
 
 from hpcguide.clusters import Profile, load_profile
-from hpcguide.errors import choices_hint
+from hpcguide.errors import InputError, choices_hint
 from hpcguide.pages.blocks import find_blocks
 from hpcguide.pages.expand import Expander, PageError
-from hpcguide.pages.functions import PAGE_FUNCTIONS
 from hpcguide.pages.offers import PICKER_PAGE
-from hpcguide.pages.routes import Page, PickerRoute, Route
+from hpcguide.pages.routes import FIRST_PAGE, Page, PickerRoute, Route
 from hpcguide.pages.rules import check_route
-from hpcguide.pages.sharing import with_shared_runs
+from hpcguide.pages.scope import scope_of_handbook, scope_of_site
+from hpcguide.pages.values import Cluster
 
-_BASELINE_GUIDE = '{% extends "docs/_guide/base.md" %}\n'
-_THE_OTHERS = "..."
+_PLAIN_FIRST_PAGE = '{% include "first-page.md" %}\n'
 _FRONT_MATTER = re.compile(r"\A---\n(.*?\n)---\n", re.DOTALL)
+_THE_OTHERS = "..."
+# A page in one of these needs no front matter to be in the handbooks.
+_HANDBOOK_FOLDERS = ("how-to/", "recipes/")
 
 
 class Project:
-    """Pages are read on demand, so that a fault in one does not hold up work on another."""
+    """A page's name is its source's path below docs/, and its address its path in a handbook.
 
-    def __init__(self, root: Path) -> None:
-        self.root = root.resolve()
-        self._docs = self.root / "docs"
+    Pages are expanded on demand, so that a fault in one does not hold up work on another.
+    `only` leaves the other clusters out.
+    """
+
+    def __init__(self, root: Path, only: Collection[str] = ()) -> None:
+        self.root, self._docs = root.resolve(), root.resolve() / "docs"
         own = {path: load_profile(path) for path in sorted(self.root.glob("clusters/*.toml"))}
-        self.clusters = {profile.name: profile for profile in own.values()}
-        self._profile_files = {f"clusters/{each.name}/index.md": path for path, each in own.items()}
-        for guide in sorted(self._docs.glob("clusters/*/index.md")):
-            if guide.parent.name not in self.clusters:
-                self.clusters[guide.parent.name] = load_profile(guide.parent.name)
-        self._guides = {f"clusters/{name}/index.md": name for name in self.clusters}
-        self._expander = Expander(self.root, PAGE_FUNCTIONS, list(self.clusters.values()))
-        self._routes: dict[str, list[Route]] = {}
-        self._pages: dict[str, Page] = {}
+        profiles = {profile.name: profile for profile in own.values()}
+        self._profile_files = {f"clusters/{p.name}/{FIRST_PAGE}": path for path, p in own.items()}
+        folders = (page.parent.name for page in sorted(self._docs.glob(f"clusters/*/{FIRST_PAGE}")))
+        self._known = list(dict.fromkeys([*profiles, *folders]))
+        self._own = profiles
+        self.clusters = {name: self.profile(name) for name in only or self._known}
+        self._source = functools.cache(self._source_of)
+        self._expander = functools.cache(self._expander_for)
+        self.handbook = functools.cache(self._handbook)
+        self.route = functools.cache(self._route)
 
     @functools.cached_property
     def page_names(self) -> list[str]:
-        """Guides first. Folders that start with _ hold parts of pages."""
-        files = (path.relative_to(self._docs) for path in sorted(self._docs.rglob("*.md")))
-        written = [path.as_posix() for path in files if not path.parts[0].startswith("_")]
-        return list(dict.fromkeys([*self._guides, *written]))
+        """First pages first. Folders that start with _ hold parts of pages."""
+        files = (path.relative_to(self._docs).as_posix() for path in self._docs.rglob("*.md"))
+        written = sorted(name for name in files if not re.search(r"(^|/)[_.]", name))
+        return list(
+            dict.fromkeys([*(f"clusters/{n}/{FIRST_PAGE}" for n in self.clusters), *written])
+        )
+
+    @functools.cached_property
+    def site_pages(self) -> list[str]:
+        """Those outside the handbooks: the front door and the manuals."""
+        return [name for name in self.page_names if not self._offered_for(name)]
+
+    @functools.cached_property
+    def addresses(self) -> set[str]:
+        """All that a link may lead to, from the site's top."""
+        inside = (
+            f"clusters/{name}/{page}" for name in self.clusters for page in self.handbook(name)
+        )
+        return {*self.page_names, *inside}
+
+    def profile(self, name: str) -> Profile:
+        if name not in self._known:
+            raise InputError(f"There is no handbook {name!r}. {choices_hint(name, self._known)}")
+        return self._own.get(name) or self._own.setdefault(name, load_profile(name))
 
     def source_of(self, name: str) -> Path:
-        """A page's file, or the profile of a guide that has none."""
+        """A page's file, or the profile of a first page that has none."""
         return path if (path := self._docs / name).exists() else self._profile_files[name]
 
-    def page(self, name: str) -> Page:
-        if name not in self._pages:
-            self._pages[name] = self._read(name)
-        return self._pages[name]
+    def clusters_of(self, name: str) -> list[str | None]:
+        """Those whose handbooks have a page. Only None, for a page outside the handbooks."""
+        if not self._offered_for(name):
+            return [None]
+        return [each for each in self.clusters if name in self.handbook(each).values()]
 
     def routes(self, name: str) -> list[Route]:
-        if name not in self._routes:
-            routes = list(self._routes_of(self.page(name)))
-            for route in routes if name != PICKER_PAGE else ():
-                check_route(route)
-            self._routes[name] = routes
-        return self._routes[name]
+        return [self.route(name, cluster) for cluster in self.clusters_of(name)]
 
-    def _routes_of(self, page: Page) -> Iterator[Route]:
-        if page.name == PICKER_PAGE:
-            yield from (PickerRoute(page, profile) for profile in self.clusters.values())
-        elif not page.clusters:
-            yield Route(page, None)
-        elif page.is_guide:
-            yield Route(page, page.clusters[0])
-        else:
-            guides = (self.routes(f"clusters/{each.name}/index.md")[0] for each in page.clusters)
-            yield from with_shared_runs([Route(page, guide.profile, guide) for guide in guides])
+    def routes_of(self, cluster: str | None) -> list[Route]:
+        names = self.handbook(cluster).values() if cluster else self.site_pages
+        return [self.route(name, cluster) for name in names]
 
-    def _read(self, name: str) -> Page:
-        path, source_name = self._docs / name, f"docs/{name}"
+    def _handbook(self, cluster: str) -> dict[str, str]:
+        """Each page's name by its address. A cluster's own page replaces a shared one."""
+        own = f"clusters/{cluster}/"
+        found = {name.removeprefix(own): name for name in self.page_names if name.startswith(own)}
+        shared = (n for n in self.page_names if not n.startswith(own) and n not in found)
+        return found | {name: name for name in shared if self._is_in(name, cluster)}
+
+    def _route(self, name: str, cluster: str | None) -> Route:
+        source, settings = self._source(name)
+        lines = self._expander(cluster).expand(f"docs/{name}", source, page=settings)
+        address = name.removeprefix(f"clusters/{cluster}/")
+        page = Page(name, address, settings, lines, find_blocks(lines, f"docs/{name}"))
+        profile = self.clusters[cluster] if cluster else None
+        if profile and address == PICKER_PAGE:
+            return PickerRoute(page, profile)
+        follows = cluster and address != FIRST_PAGE
+        first = self.route(f"clusters/{cluster}/{FIRST_PAGE}", cluster) if follows else None
+        check_route(route := Route(page, profile, first))
+        return route
+
+    def _source_of(self, name: str) -> tuple[str, dict[str, Any]]:
+        """The text, in which blank lines keep the place of the front matter, and the latter."""
+        path = self._docs / name
         try:
-            source = path.read_text(encoding="utf-8-sig") if path.exists() else _BASELINE_GUIDE
-            front = _FRONT_MATTER.match(source)
-            settings = (front and yaml.safe_load(front[1])) or {}
-        except (UnicodeDecodeError, yaml.YAMLError) as error:
-            raise PageError(f"{source_name}:1: not UTF-8, or bad front matter: {error}") from None
-        if front:  # Blank lines keep the numbering.
-            source = "\n" * front[0].count("\n") + source[front.end() :]
-        if name in self._guides:
-            clusters: tuple[Profile, ...] = (self.clusters[self._guides[name]],)
-            lines = self._expander.expand(source_name, source, clusters, cluster=clusters[0])
-        else:
-            clusters = self._offered_for(settings.get("clusters", []), source_name)
-            if condition := settings.get("where"):
-                holds = functools.partial(self._expander.holds, condition, source_name)
-                clusters = tuple(filter(holds, clusters))
-            lines = self._expander.expand(source_name, source, clusters)
-        return Page(name, clusters, name in self._guides, lines, find_blocks(lines, source_name))
+            text = path.read_text(encoding="utf-8-sig") if path.exists() else _PLAIN_FIRST_PAGE
+            front = _FRONT_MATTER.match(text)
+            settings = dict((front and yaml.safe_load(front[1])) or {})
+        except (ValueError, TypeError, yaml.YAMLError) as error:
+            raise PageError(f"docs/{name}:1: not UTF-8, or bad front matter: {error}") from None
+        return _FRONT_MATTER.sub(lambda found: "\n" * found[0].count("\n"), text), settings
 
-    def _offered_for(self, names: Any, source_name: str) -> tuple[Profile, ...]:
-        if not isinstance(names, list):
-            raise PageError(f"{source_name}:1: write clusters as a list, as in [killarney].")
-        if _THE_OTHERS in names:
-            others = (name for name, each in self.clusters.items() if each.defaults.how_to_pages)
-            named = [name for name in names if name != _THE_OTHERS]
-            names = [*named, *sorted(name for name in others if name not in named)]
-        for name in names:
-            if name not in self.clusters:
-                hint = choices_hint(str(name), self.clusters)
-                raise PageError(f"{source_name}:1: there is no guide for {name!r}. {hint}")
-        return tuple(self.clusters[name] for name in names)
+    def _expander_for(self, cluster: str | None) -> Expander:
+        if not cluster:
+            return Expander(self.root, ["docs/_parts"], scope_of_site([*self.clusters.values()]))
+        values = Cluster(self.clusters[cluster])
+        shared = self._source(f"clusters/{cluster}/{FIRST_PAGE}")[1].get("parts", [])
+        folders = [f"_parts/{name}" for name in (*shared, *values.part_folders)]
+        parts = [f"docs/{each}" for each in (f"clusters/{cluster}/_parts", *folders, "_parts")]
+        return Expander(self.root, parts, scope_of_handbook(values))
+
+    def _offered_for(self, name: str) -> list[str]:
+        if own := re.match(r"clusters/([^/]+)/", name):
+            return [own[1]]
+        usual = [_THE_OTHERS] if name.startswith(_HANDBOOK_FOLDERS) else []
+        names = self._source(name)[1].get("clusters", usual)
+        if names != "all" and not isinstance(names, list):
+            raise PageError(f"docs/{name}:1: write `clusters: all`, or a list, as in [killarney].")
+        for each in set(map(str, () if names == "all" else names)) - {_THE_OTHERS, *self._known}:
+            hint = choices_hint(each, self._known)
+            raise PageError(f"docs/{name}:1: there is no handbook {each!r}. {hint}")
+        return self._known if names == "all" else names
+
+    def _is_in(self, name: str, cluster: str) -> bool:
+        names, takes_all = self._offered_for(name), self.clusters[cluster].defaults.how_to_pages
+        if cluster not in names and not (_THE_OTHERS in names and takes_all):
+            return False
+        try:
+            condition = str(self._source(name)[1].get("where", True))
+            return bool(self._expander(cluster).compile_expression(condition, False)())
+        except (jinja2.TemplateError, TypeError) as error:
+            raise PageError(f"docs/{name}:1: `where` is no Jinja expression: {error}") from None

@@ -1,28 +1,30 @@
-"""A page, and the route that one cluster's reader takes through it."""
+"""A page, expanded for one cluster, and the route that its reader takes through it."""
 
 import functools
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
+from typing import Any
 
 from hpcguide.clusters import Profile
 from hpcguide.clusters.facts import enforced_values
 from hpcguide.pages.blocks import Block
 from hpcguide.pages.expand import Line
-from hpcguide.pages.hashing import digest, python_digest
+from hpcguide.pages.hashing import digest
 from hpcguide.pages.offers import PICKER_PAGE, Offer, offers
-from hpcguide.pages.programs import names_file, program_kind
+from hpcguide.pages.programs import program_kind
 from hpcguide.pages.tested import Use, uses_in
 
 LOCAL = "local"
+FIRST_PAGE = "index.md"
 
 
 @dataclass(frozen=True, eq=False)
 class Page:
-    """`name` is the path below docs/. A page with no clusters runs in a temporary folder."""
+    """`name` is its source's path below docs/, and `address` its path in the handbook."""
 
     name: str
-    clusters: tuple[Profile, ...]
-    is_guide: bool
+    address: str
+    front_matter: Mapping[str, Any]
     lines: list[Line]
     blocks: list[Block]
 
@@ -33,59 +35,44 @@ class Page:
 
 @dataclass(frozen=True, eq=False)
 class Route:
-    """One page as one cluster's reader goes through it, from the home that `guide` left.
-
-    With `shares_with`, that route runs in its place, and only its requests are judged.
-    """
+    """A page's run, from the home that `first` left. With no profile, in a temporary folder."""
 
     page: Page
     profile: Profile | None
-    guide: "Route | None" = None
-    shares_with: "Route | None" = None
+    first: "Route | None" = None
 
     @property
     def cluster(self) -> str:
         return self.profile.name if self.profile else LOCAL
 
+    @property
+    def is_first(self) -> bool:
+        return bool(self.profile) and self.page.address == FIRST_PAGE
+
     @functools.cached_property
     def blocks(self) -> list[Block]:
-        return [block for block in self.page.blocks if block.cluster in (None, self.cluster)]
+        return self.page.blocks
+
+    @functools.cached_property
+    def blocks_so_far(self) -> list[Block]:
+        return (self.first.blocks if self.first else []) + self.blocks
 
     @functools.cached_property
     def files(self) -> list[Block]:
-        """The files that this page and its guide save."""
-        return [
-            b for b in (self.guide.files if self.guide else []) + self.blocks if b.kind == "file"
-        ]
+        return [block for block in self.blocks_so_far if block.kind == "file"]
 
     @functools.cached_property
     def keys(self) -> dict[Block, str]:
-        """A hash for each block: of its text, the profile, and the blocks that it depends on."""
-        key, keys = digest(enforced_values(self.profile)), {}
-        for block in self.depends_on:
-            is_python = program_kind(block) == "Python file"
-            source = python_digest(block.text) if is_python else block.source
-            key = digest([key, block.language, block.declared, source])
+        """A hash for each block: of its text, the profile, and all the blocks before it."""
+        earlier = [*self.first.keys.values()] if self.first else []
+        key, keys = earlier[-1] if earlier else digest(enforced_values(self.profile)), {}
         for block in self.blocks:
             key = keys[block] = digest([key, block.language, block.declared, block.source])
         return keys
 
     @functools.cached_property
-    def depends_on(self) -> list[Block]:
-        """The guide's blocks, less the Python files that this page names not even indirectly."""
-        if not self.guide:
-            return []
-        texts = [block.text for block in self.blocks if block.kind != "output"]
-        unnamed = list(self.guide.files)
-        while named := [file for file in unnamed if any(names_file(t, file) for t in texts)]:
-            unnamed = [file for file in unnamed if file not in named]
-            texts = [file.text for file in named]
-        python = [file for file in unnamed if program_kind(file) == "Python file"]
-        return [block for block in self.guide.blocks if block not in python]
-
-    @functools.cached_property
     def shell_blocks(self) -> list[Block]:
-        """The blocks that bash runs, the guide's scripts among them."""
+        """The blocks that bash runs, the first page's scripts among them."""
         scripts = [file for file in self.files if program_kind(file) in ("script", "job script")]
         return scripts + [block for block in self.blocks if block.kind == "command"]
 
@@ -120,4 +107,4 @@ class PickerRoute(Route):
 
     def _block(self, offer: Offer) -> Block:
         job, origin = offer.job, f"docs/{PICKER_PAGE} ({offer.name})"
-        return Block("bash", job.script, origin, (), (0, 0), self.cluster, "login", job.filename)
+        return Block("bash", job.script, origin, (), (0, 0), "login", job.filename)

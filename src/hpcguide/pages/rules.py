@@ -5,7 +5,6 @@ import re
 from hpcguide.jobs.check.shell import skim
 from hpcguide.pages.blocks import LOCAL_PLACES, Block
 from hpcguide.pages.expand import PageError
-from hpcguide.pages.matching import names_in
 from hpcguide.pages.programs import name_of, program_kind
 from hpcguide.pages.routes import Route
 from hpcguide.pages.statements import WAITS
@@ -16,31 +15,26 @@ _LOSES_ERRORS = re.compile(r"(2>[^|]*\|(?!\|)|\|&)(?! *tee [^|>]*&)[^;}]*&\s*$")
 
 
 def check_route(route: Route) -> None:
-    captured: set[str] = set()
     for before, block in zip([None, *route.blocks], route.blocks, strict=False):
-        if fault := _fault(route, before, block, captured):
+        if fault := _fault(route, before, block):
             raise PageError(f"{block.origin}: {fault}")
-        if block.kind == "output":
-            captured.update(filter(None, names_in(block.source)))
-        elif block in route.shell_blocks and "&" in block.source:
+        if block in route.shell_blocks and "&" in block.source:
             _check_background_is_awaited(route, block)
     if any(block.kind == "file" for block in route.blocks):
         _check_programs_are_used(route)
 
 
-def _fault(route: Route, before: Block | None, block: Block, captured: set[str]) -> str | None:
+def _fault(route: Route, before: Block | None, block: Block) -> str | None:
     if block.kind == "output":
         return None if before and before.kind == "command" else "output must follow a command."
     if block.kind == "parsed":
         return None
-    if unknown := set(names_in(block.source)) - captured:
-        return f"no earlier output shows [[{unknown.pop()}=...]]. Mark the value there first."
     if (block.fails or block.repeat) and not route.output_of(block):
         return "a block that fails or repeats must be followed by the output to expect."
     if block.kind != "python" and (block.on in LOCAL_PLACES) == bool(route.profile):
         if route.profile:
             return f"on={block.on} is for pages with no cluster. Use laptop, login or compute."
-        return f"on={block.on} needs a cluster. Name some in the front matter: clusters: [...]"
+        return f"on={block.on} needs a cluster. Save the page in docs/how-to/."
     return None
 
 

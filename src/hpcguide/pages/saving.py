@@ -15,16 +15,13 @@ def around_file(block: Block) -> tuple[str, str]:
     end = next(mark for mark in marks if mark not in block.text.split("\n"))
     folder = posixpath.dirname(block.path)
     make = f"mkdir -p {shell_path(folder)} && " if folder not in ("", "~") else ""
+    make += f"[ -e {shell_path(block.path)} ] || " if block.keep else ""
     return f"{make}cat {'>>' if block.append else '>'} {shell_path(block.path)} <<'{end}'\n", end
 
 
-def pasted(block: Block, text: str | None = None) -> str:
-    """What a reader pastes for a block. `text` is its own, with their values filled in."""
-    text = block.text if text is None else text
-    if not block.path:
-        return text
-    before, after = around_file(block)
-    return f"{before}{text}{after}\n"
+def pasted(block: Block) -> str:
+    before, after = around_file(block) if block.path else ("", "")
+    return f"{before}{block.text}{after}".removesuffix("\n") + "\n"
 
 
 def shell_path(path: str) -> str:

@@ -6,49 +6,54 @@ from collections.abc import Mapping
 from hpcguide.evidence.proofs import Proof
 from hpcguide.pages.blocks import ANSWERS, PLACES, STEPS, Block
 from hpcguide.pages.programs import program_kind
-from hpcguide.pages.routes import Page
+from hpcguide.pages.routes import Page, Route
 from hpcguide.site.highlight import highlighted
 from hpcguide.site.live import LiveBadge
-from hpcguide.site.markup import html_template
+from hpcguide.site.markup import render
 
 PLACEHOLDER = "HPCGUIDEBLOCK"
 _LONGEST_OPEN_FILE = 24
-_TEMPLATE = html_template("block.html")
 
 
-def with_placeholders(page: Page, insertions: Mapping[int, str]) -> str:
-    """`insertions` are by their position in the page's text."""
-    text, changes = page.text, {(at, at): added for at, added in insertions.items()}
-    for number, block in enumerate(page.blocks):
+def with_placeholders(page: Page) -> str:
+    text = page.text
+    for number, block in reversed(list(enumerate(page.blocks))):
         prefix = re.split(r"```|~~~", text[slice(*block.span)], maxsplit=1)[0]
         gap = re.sub(r"[^>]", " ", prefix).rstrip()  # A blank line that stays inside a quotation.
-        changes[block.span] = f"{gap}\n{prefix}{PLACEHOLDER}{number}\n{gap}"
-    for (start, end), new in sorted(changes.items(), reverse=True):
-        text = f"{text[:start]}{new}{text[end:]}"
+        start, end = block.span
+        text = f"{text[:start]}{gap}\n{prefix}{PLACEHOLDER}{number}\n{gap}{text[end:]}"
     return text
+
+
+def with_fences(markdown: str, page: Page | None) -> str:
+    """Put the blocks back as they were written."""
+    text, blocks = (page.text, page.blocks) if page else ("", [])
+    line = rf"(?m)^.*{PLACEHOLDER}(\d+)$"
+    return re.sub(line, lambda found: text[slice(*blocks[int(found[1])].span)], markdown)
 
 
 def with_blocks(
     page_html: str,
-    page: Page,
+    route: Route,
     proofs: Mapping[Block, Proof],
     live: Mapping[Block, LiveBadge],
     badges_url: str,
 ) -> str:
-    def render(placeholder: re.Match[str]) -> str:
-        block = page.blocks[int(placeholder[1] or placeholder[2])]
-        code = highlighted(block, [c for c in page.clusters if block.cluster in (None, c.name)])
+    def frame(placeholder: re.Match[str]) -> str:
+        block = route.page.blocks[int(placeholder[1] or placeholder[2])]
+        code = highlighted(block, route.profile)
         return framed(block, proofs[block], code, badges_url, live.get(block))
 
     # As the only thing in a list item, it gets no paragraph.
-    return re.sub(rf"<p>{PLACEHOLDER}(\d+)\s*</p>|(?<=<li>){PLACEHOLDER}(\d+)", render, page_html)
+    return re.sub(rf"<p>{PLACEHOLDER}(\d+)\s*</p>|(?<=<li>){PLACEHOLDER}(\d+)", frame, page_html)
 
 
 def framed(
     block: Block, proof: Proof, code: str, badges_url: str, live: LiveBadge | None = None
 ) -> str:
     """`code` is the block's text as HTML. This adds its place, its badge and its notes."""
-    return _TEMPLATE.render(
+    return render(
+        "block.html",
         block=block,
         proof=proof,
         live=live,
@@ -56,7 +61,6 @@ def framed(
         place=PLACES.get(block.on or ""),
         step=STEPS.get(block.after or ""),
         questions=[ANSWERS[name] for name in block.answers],
-        carries_values=block.kind != "output" and block.text != block.source,
         badges_url=badges_url,
         folded_lines=_folded_lines(block),
     )

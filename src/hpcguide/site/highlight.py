@@ -1,9 +1,10 @@
-"""A block's text as HTML: syntax colours, carried values, and the example user's names."""
+"""A block's text as HTML: syntax colours, wildcards, and the example user's names."""
 
 import functools
 import html
 import itertools
-from collections.abc import Iterator, Sequence
+import re
+from collections.abc import Iterator
 
 from pygments.lexers import TextLexer, find_lexer_class_by_name
 from pygments.token import STANDARD_TYPES
@@ -13,43 +14,38 @@ from hpcguide.clusters import Profile
 from hpcguide.pages.blocks import Block
 from hpcguide.pages.matching import MARK
 from hpcguide.pages.saving import around_file
-from hpcguide.site.own_names import examples_in, marked
+from hpcguide.site.own_names import example_names, marked
 
 
-def highlighted(block: Block, clusters: Sequence[Profile]) -> str:
-    """`clusters` are those whose readers see the block. A file is inside its command."""
-    pieces = MARK.split(block.source.removesuffix("\n")) if block.has_marks else [block.text[:-1]]
-    # Text, then a mark's name and its example, and so on in turn.
-    texts = [piece for index, piece in enumerate(pieces) if index % 3 != 1]
-    classes = _token_classes("".join(texts), block.language)
-    parts, start = [], 0
-    for index, text in enumerate(texts):
-        if index % 2:
-            kind = "carried" if pieces[index // 2 * 3 + 1] else "varies"
-            parts += [f'<mark class="{kind}">', *_code(text, [""] * len(text), clusters), "</mark>"]
-        else:
-            parts += _code(text, classes[start : start + len(text)], clusters)
-        start += len(text)
+def highlighted(block: Block, cluster: Profile | None) -> str:
+    """A file is inside the command that writes it."""
+    text, names = block.source.removesuffix("\n"), example_names(cluster)
+    if block.kind == "output":
+        varying = MARK.sub(
+            r'<mark class="varies">\g<example></mark>', html.escape(text, quote=False)
+        )
+        return re.sub(names, marked, varying)
+    code = _code(text, block.language, names)
     if not block.path:
-        return "".join(parts)
+        return code
     before, after = (html.escape(text, quote=False) for text in around_file(block))
-    return f'{before}<span class="block__file">{"".join(parts)}\n</span>{after}'
+    return f'{before}<span class="block__file">{code}\n</span>{after}'
 
 
-def _code(text: str, classes: list[str], clusters: Sequence[Profile]) -> Iterator[str]:
-    done = 0
-    for start, end, kind in examples_in(text, clusters):
-        yield from _spans(text[done:start], classes[done:start])
-        yield marked(html.escape(text[start:end]), kind)
-        done = end
-    yield from _spans(text[done:], classes[done:])
+@functools.cache  # Most blocks are the same on many pages, and in many handbooks.
+def _code(text: str, language: str, names: str) -> str:
+    classes, parts, done = _token_classes(text, language), list[str](), 0
+    for name in re.finditer(names, text):
+        parts += [*_spans(text[done : name.start()], classes[done : name.start()]), marked(name)]
+        done = name.end()
+    return "".join([*parts, *_spans(text[done:], classes[done : len(text)])])
 
 
-@functools.cache  # Most blocks are the same in many tabs and guides.
+@functools.cache
 def _token_classes(text: str, language: str) -> list[str]:
     """Pygments's CSS class for each character."""
     try:
-        lexer = TextLexer() if language == "output" else find_lexer_class_by_name(language)()
+        lexer = find_lexer_class_by_name(language)()
     except ClassNotFound:
         lexer = TextLexer()
     classes: list[str] = []

@@ -5,14 +5,9 @@ from dataclasses import dataclass
 from hpcguide.clusters import Profile
 from hpcguide.evidence.records import Level, LiveRecord, read_record, shape_in_words, subject_of
 from hpcguide.pages.blocks import Block
-from hpcguide.pages.functions import slot
 from hpcguide.pages.project import Project
-from hpcguide.pages.routes import Page
-from hpcguide.site.markup import html_template
-
-# Where a guide shows its own cluster's run, and any other page all runs.
-_PLACE = slot("live_runs")
-_TEMPLATE = html_template("live.html")
+from hpcguide.pages.routes import Route
+from hpcguide.site.markup import render
 
 
 @dataclass(frozen=True)
@@ -30,30 +25,30 @@ class _Summary:
     checks_have_lapsed: bool
 
 
-def live_badges(project: Project, page: Page) -> dict[Block, LiveBadge]:
-    if not page.is_guide or not (record := read_record(project.root, page.clusters[0].name)):
-        return {}
-    (route,) = project.routes(page.name)
-    return {block: LiveBadge(level, record) for block, level in record.levels(route).items()}
+def live_badges(project: Project, route: Route) -> dict[Block, LiveBadge]:
+    record = route.profile and read_record(project.root, route.cluster)
+    return (
+        {block: LiveBadge(level, record) for block, level in record.levels(route).items()}
+        if record
+        else {}
+    )
 
 
-def with_live_runs(html: str, project: Project, page: Page, badges_url: str) -> str:
-    if _PLACE not in html:
-        return html
-    profiles = page.clusters if page.is_guide else (*project.clusters.values(), None)
+def live_runs(project: Project, own: Profile | None, badges_url: str) -> str:
+    """A handbook shows its own cluster's run, and any other page all runs."""
+    profiles = (own,) if own else (*project.clusters.values(), None)
     runs = [summary for profile in profiles if (summary := _summary(project, profile))]
-    own = page.clusters[0] if page.is_guide else None
-    return html.replace(_PLACE, _TEMPLATE.render(runs=runs, own=own, badges_url=badges_url))
+    return render("live.html", runs=runs, own=own, badges_url=badges_url)
 
 
 def _summary(project: Project, profile: Profile | None) -> _Summary | None:
     if not (record := read_record(project.root, profile.name if profile else None)):
         return None
-    routes = project.routes(f"clusters/{profile.name}/index.md") if profile else []
+    keys = {key for route in project.routes_of(record.cluster) for key in route.keys.values()}
     return _Summary(
         title=profile.title if profile else None,
         record=record,
         shape=shape_in_words(record.nodes, record.gpus_per_node),
-        levels=[level for route in routes for level in record.levels(route).values()],
+        levels=[level for key, level in record.blocks.items() if key in keys],
         checks_have_lapsed=record.subject != subject_of(profile),
     )

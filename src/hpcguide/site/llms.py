@@ -6,13 +6,16 @@ from collections.abc import Iterator, Mapping
 from hpcguide.pages.matching import shown
 
 
+def title_of(markdown: str) -> str | None:
+    return next(iter(re.findall(r"(?m)^# (.+)", markdown)), None)
+
+
 def llms_files(name: str, summary: str, pages: Mapping[str, str]) -> Iterator[tuple[str, str]]:
     """`pages` holds each one's Markdown, in order. Saved by its source's name, its links work."""
     sections: dict[str, list[str]] = {}
     for path, text in pages.items():
-        title = re.search(r"^# (.+)", text, re.MULTILINE)
         section = path.partition("/")[0].capitalize() if "/" in path else "General"
-        sections.setdefault(section, []).append(f"- [{title[1] if title else path}]({path})")
+        sections.setdefault(section, []).append(f"- [{title_of(text) or path}]({path})")
         yield path, shown(text).strip() + "\n"
     note = "Each code block says where it is typed, as in `{ on=login }`."
     parts = [f"# {name}", f"> {summary}", note]

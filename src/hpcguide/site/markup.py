@@ -1,12 +1,15 @@
-"""The HTML templates beside this file, which escape all that they are given."""
+"""The templates beside this file, which escape all that they are given."""
 
 from pathlib import Path
+from typing import Any
 
 import jinja2
 
-html_template = jinja2.Environment(
-    loader=jinja2.FileSystemLoader(Path(__file__).parent),
-    autoescape=True,
-    trim_blocks=True,
-    lstrip_blocks=True,
-).get_template
+_LOADER = jinja2.FileSystemLoader(Path(__file__).parent)
+_TEMPLATES = jinja2.Environment(
+    loader=_LOADER, autoescape=True, trim_blocks=True, lstrip_blocks=True
+)
+
+
+def render(template: str, **values: Any) -> str:
+    return _TEMPLATES.get_template(template).render(values)

@@ -7,49 +7,32 @@ from hpcguide.clusters import Profile
 from hpcguide.evidence.proofs import Evidence, Proof, weakest
 from hpcguide.pages.project import Project
 from hpcguide.pages.routes import PickerRoute, Route
+from hpcguide.pages.tables import table
 
-LEVELS = ("ran", "stand-in", "shared", "parsed", "stale")
+LEVELS = ("ran", "stand-in", "parsed", "stale")
 
 
-def tally(evidence: Evidence, routes: Iterable[Route]) -> Counter[str]:
+def tally(evidence: Evidence, routes: Iterable[Route]) -> list[str]:
     """Each distinct command or file counts once, at the weakest level that it has anywhere."""
     proofs: defaultdict[str, list[Proof]] = defaultdict(list)
     for route in routes:
         for block, proof in evidence.proofs(route).items():
             if block.kind != "output":
                 proofs[block.text].append(proof)
-    return Counter(weakest(found).level for found in proofs.values())
+    counts = Counter(weakest(found).level for found in proofs.values())
+    return [str(counts[level]) for level in LEVELS]
 
 
 def tally_table(project: Project) -> str:
-    """Markdown: a row for each guide, and one for all the site's pages."""
-    evidence = Evidence(project.root)
-    routes = [route for name in project.page_names for route in project.routes(name)]
-    rows = [
-        [
-            "Guide",
-            "Ran",
-            "Stand-in",
-            "Shared run",
-            "Syntax only",
-            "Stale",
-            "Scheduler version",
-            "Sources from",
-        ],
-        ["---", *["--:"] * len(LEVELS), "---", "---"],
-    ]
-    for route in (route for route in routes if route.page.is_guide):
-        assert route.profile
-        link = f"[{route.profile.title}]({route.page.name}#sources)"
-        counts = _cells(tally(evidence, [route]))
-        rows.append([link, *counts, _scheduler(route.profile), _dates(route.profile)])
-    whole = tally(evidence, (route for route in routes if not isinstance(route, PickerRoute)))
-    rows.append(["**The whole site**", *_cells(whole), "", ""])
-    return "\n".join(f"| {' | '.join(row)} |" for row in rows)
-
-
-def _cells(counts: Counter[str]) -> list[str]:
-    return [str(counts[level]) for level in LEVELS]
+    """Markdown: a row for each handbook, and one for all the site's pages."""
+    evidence, rows, everything = Evidence(project.root), [], project.routes_of(None)
+    for name, profile in project.clusters.items():
+        routes = [route for route in project.routes_of(name) if not isinstance(route, PickerRoute)]
+        link = f"[{profile.title}](clusters/{name}/sources.md)"
+        rows.append([link, *tally(evidence, routes), _scheduler(profile), _dates(profile)])
+        everything += routes
+    rows.append(["**The whole site**", *tally(evidence, everything), "", ""])
+    return table("Handbook|Ran|Stand-in|Syntax only|Stale|Scheduler version|Sources from", rows)
 
 
 def _scheduler(profile: Profile) -> str:

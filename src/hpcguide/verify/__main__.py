@@ -57,7 +57,7 @@ def main(
                 raise EvidenceError(f"{path} belongs to no page. Delete it.")
             path.unlink()
         # This reads all the stored evidence, so an edit by hand is found before anything runs.
-        stale = _due(routes, evidence, with_shared=mode != "draft")
+        stale = [route for route in routes if not evidence.is_current(route)]
     except HpcguideError as error:
         click.echo(error, err=True)
         sys.exit(error.exit_status)
@@ -69,14 +69,7 @@ def main(
         click.echo("No block has changed since it last ran.", err=True)
     else:
         options = [f"--evidence={mode}", *([f"--durations={slowest}"] if slowest else [])]
-        chosen = stale if changed else list(dict.fromkeys([*routes, *stale]))
-        sys.exit(_pytest(project, chosen, options, at_once))
-
-
-def _due(routes: Sequence[Route], evidence: Evidence, *, with_shared: bool) -> list[Route]:
-    """A page that shares another cluster's run has no badges until that run is current too."""
-    shared = (route.shares_with for route in routes if route.shares_with and with_shared)
-    return [route for route in dict.fromkeys([*routes, *shared]) if not evidence.is_current(route)]
+        sys.exit(_pytest(project, stale if changed else routes, options, at_once))
 
 
 def _routes(project: Project, targets: Sequence[str]) -> list[Route]:
@@ -92,10 +85,13 @@ def _routes(project: Project, targets: Sequence[str]) -> list[Route]:
             raise InputError(f"{target!r} is neither a cluster nor a page. {hint}")
         names += found
     wanted = set(targets) & set(clusters) or clusters
-    routes = [
-        route for n in dict.fromkeys(names or project.page_names) for route in project.routes(n)
-    ]
-    if routes := [route for route in routes if route.blocks and route.cluster in wanted]:
+    pairs = (
+        (name, cluster)
+        for name in dict.fromkeys(names or project.page_names)
+        for cluster in project.clusters_of(name)
+        if (cluster or LOCAL) in wanted
+    )
+    if routes := [route for pair in pairs if (route := project.route(*pair)).blocks]:
         return routes
     raise InputError(f"There are no blocks to run in {' '.join(targets) or 'docs/'}.")
 

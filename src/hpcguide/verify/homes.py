@@ -1,4 +1,4 @@
-"""The files that a guide left, kept between runs so that a how-to page can start from them."""
+"""The files that a first page left, kept between runs, from which the other pages start."""
 
 from pathlib import Path
 
@@ -14,11 +14,11 @@ _COPY = "rsync --archive --hard-links --delete --relative --no-specials --quiet"
 _COPY_SECONDS = 600
 
 
-def save_homes(lab: Lab, guide: Route, root: Path) -> None:
-    folder, shelf = _folder(guide, root), f"{_SHELF}/{guide.cluster}"
+def save_homes(lab: Lab, first: Route, root: Path) -> None:
+    folder, shelf = _folder(first, root), f"{_SHELF}/{first.cluster}"
     roots = " ".join(_roots(lab))
     lab.as_root(f"/lab/bin/link-packages {roots}", timeout=_COPY_SECONDS)
-    with exclusive(f"homes-{guide.cluster}"):
+    with exclusive(f"homes-{first.cluster}"):
         lab.as_root(
             f"mkdir -p {folder} && rm -f {folder}/complete"
             f" && {_COPY} {roots} {folder} && touch {folder}/complete {folder}"
@@ -27,10 +27,10 @@ def save_homes(lab: Lab, guide: Route, root: Path) -> None:
         )
 
 
-def restore_homes(lab: Lab, guide: Route, root: Path, *, any_version: bool) -> bool:
-    """Put the files back as this very text of the guide left them. False if none were kept."""
-    wanted = f"{_SHELF}/{guide.cluster}/*" if any_version else _folder(guide, root)
-    with exclusive(f"homes-{guide.cluster}"):
+def restore_homes(lab: Lab, first: Route, root: Path, *, any_version: bool) -> bool:
+    """Put the files back as this very text of the page left them. False if none were kept."""
+    wanted = f"{_SHELF}/{first.cluster}/*" if any_version else _folder(first, root)
+    with exclusive(f"homes-{first.cluster}"):
         kept = lab.as_root(f"ls -t {wanted}/complete 2> /dev/null | head -n 1").strip()
         if not kept:
             return False
@@ -40,9 +40,9 @@ def restore_homes(lab: Lab, guide: Route, root: Path, *, any_version: bool) -> b
     return True
 
 
-def _folder(guide: Route, root: Path) -> str:
-    version = digest([guide.keys[guide.blocks[-1]], inputs_of(guide, root)])
-    return f"{_SHELF}/{guide.cluster}/{version}"
+def _folder(first: Route, root: Path) -> str:
+    version = digest([first.keys[first.blocks[-1]], inputs_of(first, root)])
+    return f"{_SHELF}/{first.cluster}/{version}"
 
 
 def _roots(lab: Lab) -> list[str]:

@@ -44,7 +44,7 @@ def check_offline(block: Block, request: pytest.FixtureRequest) -> None:
             raise BlockFailure(block.origin, f"this Python block {fault}.", output=printed)
 
 
-@functools.cache  # Every cluster's guide shows the same programs.
+@functools.cache  # Every handbook shows the same programs.
 def _lint(code: str, *, is_whole: bool) -> None:
     """Look for errors, not style: ruff's defaults change from one release to the next."""
     rules = "--select=E9,F" if is_whole else "--select=E9"
@@ -81,6 +81,6 @@ def _parse(block: Block) -> None:
             tomllib.loads(block.text)
         case "markdown":
             lines = zip(block.source.split("\n"), [*block.line_origins, ""], strict=True)
-            find_blocks([Line(text, origin, None) for text, origin in lines], block.origin)
+            find_blocks([Line(text, origin) for text, origin in lines], block.origin)
         case _:
             raise ValueError("only bash, python, json, toml and markdown can be `parsed`")

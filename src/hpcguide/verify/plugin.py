@@ -47,16 +47,16 @@ def pytest_collect_file(file_path: Path, parent: pytest.Collector) -> "PageFile 
 
 
 def pytest_collection_modifyitems(items: list[pytest.Item]) -> None:
-    """A cluster's pages share a lab and start from its guide's home, so they run together.
+    """A cluster's pages share a lab and start from its first page's home, so they run together.
 
     The clusters with most to run start first, so that none is left to finish alone.
     """
     routes = {item: item.parent.route for item in items if isinstance(item.parent, RouteTests)}
-    played = Counter(r.cluster for r in set(routes.values()) if not r.shares_with)
+    played = Counter(route.cluster for route in routes.values())
 
     def place(item: pytest.Item) -> tuple[int, str, bool]:
         if route := routes.get(item):
-            return -played[route.cluster], route.cluster, not route.page.is_guide
+            return -played[route.cluster], route.cluster, not route.is_first
         return 0, "", False
 
     items.sort(key=place)
@@ -119,14 +119,14 @@ class _RouteSybil(Sybil):
 
     def _regions(self, document: Document) -> Iterator[Region]:
         for block in self._route.page.blocks:
-            if block in self._route.keys and block.kind != "output":  # That is its command's.
+            if block.kind != "output":  # That is its command's.
                 yield Region(*block.span, block, self._evaluator(self._play))
         yield Region(document.end, document.end, None, self._evaluator(self._finish))
 
     def _evaluator(self, step: Callable[..., None]) -> Callable[[Example], None]:
         def evaluate(example: Example) -> None:
             runner, route = example.namespace["page_runner"], self._route
-            if runner.failed & {route, route.guide}:
+            if runner.failed & {route, route.first}:
                 pytest.skip("not run, because an earlier block failed")
             runner.failed.add(route)
             request = example.namespace["request"]

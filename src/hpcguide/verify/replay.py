@@ -8,7 +8,7 @@ from hpcguide.lab import Result
 from hpcguide.lab.topology import LAPTOP
 from hpcguide.pages.blocks import Block
 from hpcguide.pages.failure import BlockFailure
-from hpcguide.pages.matching import filled, match_output
+from hpcguide.pages.matching import match_output
 from hpcguide.pages.notes import fault_of, hidden_failure
 from hpcguide.pages.printed_errors import unshown_error
 from hpcguide.pages.routes import Route
@@ -32,7 +32,6 @@ class Replay:
         self._unplayed = list(route.blocks)
         self._terminals: dict[int, Terminal] = {}
         self._left_running: dict[int, Block] = {}
-        self._values: dict[str, str] = {}
 
     def play(self, last: Block) -> None:
         """Act on the blocks up to this one. Output is compared along with its command."""
@@ -123,7 +122,7 @@ class Replay:
 
     def _save(self, block: Block, terminal: Terminal) -> None:
         assert block.path
-        command = pasted(block, filled(block.source, self._values)).removesuffix("\n")
+        command = pasted(block).removesuffix("\n")
         self._enter(block, Statement(command, 0), terminal, "", last=True)
         path = shell_path(block.path)
         script = f"cksum < {path} && realpath -- {path}"
@@ -133,7 +132,7 @@ class Replay:
         self._ledger.saved(block, self._stage.watch(terminal.shell.host, saved_as), checksum)
 
     def _type(self, block: Block, terminal: Terminal) -> None:
-        text, expected = filled(block.source, self._values), self.route.output_of(block)
+        text, expected = block.text, self.route.output_of(block)
         if expected and terminal.in_tmux:
             reason = "output cannot be compared inside tmux. Show it before, or after a detach."
             raise BlockFailure(expected.origin, reason)
@@ -144,12 +143,9 @@ class Replay:
             for statement in statements:
                 self._enter(block, statement, terminal, printed, last=statement is statements[-1])
                 printed += terminal.output + "\n"
-            values = match_output(expected.source, printed) if expected else {}
-            if values is not None:
-                self._values |= values
+            if not expected or match_output(expected.source, printed) is not None:
                 return
             if not block.repeat or time.monotonic() > deadline:
-                assert expected
                 reason = "The command printed something else than the page shows."
                 sections = {"shown": expected.source, "output": printed}
                 raise self._failure(expected.origin, reason, text, terminal, **sections)

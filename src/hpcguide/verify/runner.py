@@ -1,4 +1,4 @@
-"""Give each route its surroundings: a fresh lab for a guide, the guide's home for a how-to."""
+"""Give each route its surroundings: a fresh lab for a first page, and its home for the rest."""
 
 from collections.abc import Collection
 from pathlib import Path
@@ -19,7 +19,7 @@ class Runner:
     def __init__(self, root: Path, routes: Collection[Route], *, draft: bool = False) -> None:
         self.failed: set[Route] = set()
         self._root, self._draft = root, draft
-        self._followed_guides = {route.guide for route in routes if not self._is_only_judged(route)}
+        self._followed = {route.first for route in routes}
         self._lab: Lab | None = None
         self._replay: Replay | None = None
 
@@ -29,18 +29,18 @@ class Runner:
         return "\n".join(self._replay.transcript) if self._replay else ""
 
     def play(self, route: Route, block: Block) -> None:
-        if not self._is_only_judged(route):
+        if not isinstance(route, PickerRoute):
             self._replay_of(route).play(block)
 
     def finish(self, route: Route) -> dict[Block, Proof]:
         """Play what is left of the route, and return what it has proven."""
-        if self._is_only_judged(route):
+        if isinstance(route, PickerRoute):
             self._end_replay()
             return judge(route, self._lab_for(route), self._root)
         self.play(route, route.blocks[-1])
         found = self._replay_of(route).finish()
         self._end_replay()
-        if self._lab and route in self._followed_guides:
+        if self._lab and route in self._followed:
             save_homes(self._lab, route, self._root)
         return found
 
@@ -49,10 +49,6 @@ class Runner:
             self._end_replay()
         finally:
             self._end_lab()
-
-    def _is_only_judged(self, route: Route) -> bool:
-        """A draft runs the cluster that it names, so that a shared run can be put to the test."""
-        return isinstance(route, PickerRoute) or bool(route.shares_with and not self._draft)
 
     def _replay_of(self, route: Route) -> Replay:
         if not self._replay or self._replay.route is not route:
@@ -63,18 +59,17 @@ class Runner:
 
     def _lab_for(self, route: Route) -> Lab:
         assert route.profile
-        if route.page.is_guide or not (self._lab and self._lab.profile is route.profile):
+        if route.is_first or not (self._lab and self._lab.profile is route.profile):
             self._end_lab()
             self._lab = Lab.start(route.profile)
-        if route.page.is_guide:  # Its reader's account is new.
+        if route.is_first:  # Its reader's account is new.
             for storage in route.profile.storage.values():
                 if storage.request_from:
                     self._lab.as_root(f"rmdir {route.profile.fill(storage.path)}")
-        guide = None if self._is_only_judged(route) else route.guide
-        if guide and guide.blocks:
-            is_restored = restore_homes(self._lab, guide, self._root, any_version=self._draft)
+        if (first := route.first) and first.blocks:
+            is_restored = restore_homes(self._lab, first, self._root, any_version=self._draft)
             if not is_restored:
-                self.finish(guide)
+                self.finish(first)
         return self._lab
 
     def _end_replay(self) -> None:

@@ -1,4 +1,4 @@
-"""Follow "Add a cluster" in a fork, from an invented cluster's saved output to its built guide."""
+"""Follow "Add a cluster" in a fork, from an invented cluster's saved output to its handbook."""
 
 import os
 import shutil
@@ -16,14 +16,14 @@ ROOT = Path(__file__).parents[3]
 NOX = """#!/bin/bash
 case $2 in
     slurm) exec python -m hpcguide.verify "${@:4}" ;;
-    docs) exec python -m mkdocs build --strict ;;
+    docs) exec python -m hpcguide.site build ;;
     *) exit 2 ;;
 esac
 """
 
 
 @pytest.mark.lab
-def test_the_page_leads_to_a_verified_guide_with_nothing_but_a_profile(tmp_path):
+def test_the_page_leads_to_a_verified_handbook_with_nothing_but_a_profile(tmp_path):
     for name in ("docs", "snippets", "templates"):
         shutil.copytree(ROOT / name, tmp_path / name)
     shutil.copy(ROOT / "mkdocs.yml", tmp_path)
@@ -32,7 +32,7 @@ def test_the_page_leads_to_a_verified_guide_with_nothing_but_a_profile(tmp_path)
     env = {name: value for name, value in os.environ.items() if name != "CI"}
     env["PATH"] = f"{Path(sys.executable).parent}{os.pathsep}{env['PATH']}"
 
-    over_ssh, *blocks = Project(ROOT).page("maintaining/add-a-cluster.md").blocks
+    over_ssh, *blocks = Project(ROOT).route("maintaining/add-a-cluster.md", None).blocks
     assert over_ssh.text.endswith("> slurm.txt\n")
     shutil.copy(Path(__file__).with_name("juniper.txt"), tmp_path / "slurm.txt")
     for block in blocks:
@@ -43,10 +43,11 @@ def test_the_page_leads_to_a_verified_guide_with_nothing_but_a_profile(tmp_path)
         result = subprocess.run(command, cwd=tmp_path, env=env, capture_output=True, text=True)
         assert result.returncode == 0, result.stdout
 
-    guide = BeautifulSoup((tmp_path / "site/clusters/ours/index.html").read_text(), "html.parser")
+    pages = tmp_path.glob("site/clusters/ours/**/index.html")
+    guide = BeautifulSoup("".join(map(Path.read_text, pages)), "html.parser")
     levels = [block["data-evidence"] for block in guide.select("[data-evidence]")]
     assert set(levels) == {"ran", "stand-in", "output"}
     assert levels.count("ran") > 40
-    for text in ("HostName login.ours.example", "--gres=gpu:a40:2", "sbatch multi-node.sbatch"):
+    for text in ("HostName login.ours.example", "--gres=gpu:a40:2", "--parsable multi-node.sbatch"):
         assert text in guide.get_text()
     assert 'href="clusters/ours/"' in (tmp_path / "site/index.html").read_text()

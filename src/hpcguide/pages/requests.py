@@ -1,0 +1,97 @@
+"""What a handbook's examples ask the scheduler for."""
+
+from typing import Any, NamedTuple
+
+from hpcguide.clusters import Profile
+from hpcguide.clusters.units import Minutes
+from hpcguide.errors import HpcguideError
+from hpcguide.jobs.catalog import TEMPLATES
+from hpcguide.jobs.chunks import select, walltime
+from hpcguide.jobs.render import Job, render_job
+from hpcguide.jobs.sizing import Wish, size
+
+
+def job(cluster: Profile, template: str, **options: Any) -> Job:
+    """A job template, as `hpcguide new` gives it to the example user after the first page."""
+    account = cluster.account.example if cluster.account else None
+    if template not in TEMPLATES or not TEMPLATES[template].needs_containers:
+        options.setdefault("env", guides_environment(cluster))
+    return render_job(template, cluster, account=account, **options)
+
+
+def guides_environment(cluster: Profile) -> str:
+    """What the first page has had its reader build, as `--env` names it."""
+    return "container" if cluster.containers and cluster.containers.runtime == "enroot" else ".venv"
+
+
+def grants(cluster: Profile, template: str) -> bool:
+    """Whether the cluster has what a template asks for. A small one may have no second GPU."""
+    try:
+        job(cluster, template)
+    except HpcguideError:
+        return False
+    return True
+
+
+def least_time(cluster: Profile, time: str) -> str:
+    """This time, or the site's shortest job if that is longer."""
+    rule = cluster.rules.min_time
+    return str(rule.time) if rule and Minutes.parse(time) < rule.time else time
+
+
+class Request(NamedTuple):
+    """Options for salloc, srun or qsub. On a page they print as two lines of a command."""
+
+    where: list[str]
+    what: list[str]
+    gpus: int
+    gpu_option: str | None = None
+
+    @property
+    def options(self) -> list[str]:
+        return self.where + self.what
+
+    @property
+    def directives(self) -> str:
+        return "\n".join(
+            f"#{'SBATCH' if each[1] == '-' else 'PBS'} {each}" for each in self.options
+        )
+
+    @property
+    def settings(self) -> dict[str, str]:
+        return dict(each.removeprefix("--").split("=", 1) for each in self.options)
+
+    def __str__(self) -> str:
+        return f"{' '.join(self.where)} \\\n  {' '.join(self.what)}"
+
+
+def request(
+    cluster: Profile,
+    time: str = "00:30:00",
+    *,
+    account: str | None = None,
+    gpus: int = 1,
+    nodes: int = 1,
+    gpu_type: str | None = None,
+    partition: str | None = None,
+) -> Request:
+    """A request for the usual share of a node, raised to the least that the site gives."""
+    template = TEMPLATES["gpu" if gpus else "cpu"]
+    account = (account or cluster.account.example) if cluster.account else None
+    count = None if gpus == 1 else gpus
+    wish = Wish(nodes=nodes, gpus=count, gpu_type=gpu_type, partition=partition)
+    if cluster.pbs:
+        chunks = select(template, cluster, wish)
+        where = [f"-P {account}"] if account else []
+        where += [f"-q {chunks.queue}", f"-l walltime={walltime(time)}"]
+        what = [f"-l select={chunks.select}", *["-l place=scatter"] * (nodes > 1)]
+        return Request(where, what, chunks.gpus)
+    share, time = size(template, cluster, wish), least_time(cluster, time)
+    values = {"account": account, "partition": share.partition, "qos": share.qos, "time": time}
+    what = [f"--nodes={nodes}", "--ntasks-per-node=1"] if nodes > 1 else []
+    what = what or (["--nodes=1"] if cluster.rules.whole_nodes else [])
+    what += [share.gpu_option] if share.gpu_option else []
+    what += [f"--cpus-per-task={share.cpus_per_task}"]
+    what += [f"--mem={share.memory}"] if share.memory else []
+    where = [f"--{name}={value}" for name, value in values.items() if value]
+    return Request(where, what, share.gpus, share.gpu_option)

@@ -1,0 +1,211 @@
+"""`cluster`, as a page sees it. docs/maintaining/write-a-page.md says what each value means."""
+
+import re
+from typing import Any
+
+from hpcguide.clusters import Profile
+from hpcguide.clusters.hosts import expand
+from hpcguide.clusters.model import Storage
+from hpcguide.jobs import torch_builds
+from hpcguide.jobs.check import check_script
+from hpcguide.lab.topology import Topology
+from hpcguide.pages import glance
+from hpcguide.pages.requests import grants, guides_environment, job, request
+
+_SLURM_OR_PBS = {
+    "scheduler_name": ("Slurm", "PBS"),
+    "suffix": ("sbatch", "pbs"),
+    "directive": ("#SBATCH", "#PBS"),
+    "submit": ("sbatch --parsable", "qsub"),
+    "cancel": ("scancel", "qdel"),
+    "job_number": ("$job", "${job%%.*}"),
+    "job_id": ("$SLURM_JOB_ID", "$PBS_JOBID"),
+    "node_name": ("$SLURMD_NODENAME", "$HOSTNAME"),
+    "cores_variable": ("SLURM_CPUS_PER_TASK", "NCPUS"),
+}
+_UNUSUAL_RULES = ("whole_nodes", "fixed_memory", "writable_log", "no_variable_in_log")
+_UNUSUAL_LIMITS = (
+    "min_time",
+    "max_jobs",
+    "gpus_per_node_only",
+    "clean_environment",
+    "no_submit_from_jobs",
+)
+_USUAL_QUEUE_FORMAT = "%i %P %j %u %t %M %D %R"
+_QUEUE_TITLES = {
+    "a": "ACCOUNT", "b": "TRES_PER_NODE", "C": "CPUS", "D": "NODES", "i": "JOBID", "j": "NAME",
+    "L": "TIME_LEFT", "M": "TIME", "m": "MIN_MEMORY", "N": "NODELIST", "P": "PARTITION",
+    "R": "NODELIST(REASON)", "r": "REASON", "t": "ST", "u": "USER",
+}  # fmt: skip
+
+
+class Cluster:
+    """The keys of a profile, and the values that are computed from them."""
+
+    def __init__(self, profile: Profile) -> None:
+        self.profile, self.user = profile, profile.defaults.user
+        self._machines()
+        self._folders()
+        self._scheduler()
+        self._sizes()
+        self._software()
+        packages = "uv" if profile.defaults.uv else "wheelhouse" * self.uses_wheelhouse
+        environment = ["container"] if self.in_container else [packages, "venv"]
+        self.part_folders = [profile.scheduler, *filter(None, environment)]
+
+    def __getattr__(self, key: str) -> Any:
+        return getattr(self.profile, key)
+
+    def _machines(self) -> None:
+        profile, lab, login = self.profile, Topology.of(self.profile), self.profile.login
+        self.node, self.login_node = lab.nodes[0], lab.logins[0]
+        self.other_login_node = lab.logins[:2][-1]
+        asks_code = login.second_factor and login.keys == "portal"
+        self.login_answers = "host-key,passphrase" + (",code" if asks_code else "")
+        self.known_host = login.host if login.port == 22 else f"[{login.host}]:{login.port}"
+        self.fabric = profile.network and profile.network.fabric
+        self.best_interface = self.fabric or "[[=ib0]]"
+        self.proxy = profile.internet and profile.internet.proxy
+        self.internet_in_jobs = glance.internet_in_jobs(profile)
+
+    def _folders(self) -> None:
+        profile, storages = self.profile, self.profile.storage
+        self.work_storage = storage = storages[profile.defaults.storage]
+        self.workspace, self.folder = self.path_of(storage), f"{self.path_of(storage)}/hello"
+        # The laptop lacks the cluster's variables, and a home's path differs for each person.
+        path = profile.fill(storage.link or storage.path).removeprefix("~/")
+        self.remote_workspace = "" if profile.defaults.storage == "home" else f"{path}/"
+        self.remote_folder = f"{self.remote_workspace}hello"
+        self.jobs_have_own_cache = bool(
+            profile.local_scratch and profile.local_scratch.holds_caches
+        )
+        lasting = f"HF_HOME={self.workspace}/huggingface TORCH_HOME={self.workspace}/torch"
+        moved = profile.cache_folder and f"XDG_CACHE_HOME={profile.cache_folder}"
+        self.cache_variables = lasting if self.jobs_have_own_cache else moved
+        self.read_only = " or ".join(name for name, s in storages.items() if s.read_only_in_jobs)
+        self.has_backups = any(each.backup != "None" for each in storages.values())
+        known = ("diskusage_report", "disk-quota")
+        self.quota_command = next((each for each in profile.software.commands if each in known), "")
+
+    def _scheduler(self) -> None:
+        profile, slurm, pbs = self.profile, self.profile.slurm, bool(self.profile.pbs)
+        vars(self).update({name: pair[pbs] for name, pair in _SLURM_OR_PBS.items()})
+        self.id_suffix = f".{profile.pbs.server}" if profile.pbs else ""
+        self.account_option = f" --account={profile.account.example}" if profile.account else ""
+        self.opens_on_node = not slurm or (
+            slurm.salloc_opens_on_node and not slurm.assumes("salloc_opens_on_node")
+        )
+        self.srun_on_login = not (pbs or profile.rules.no_srun_on_login)
+        self.beside_job = "compute terminal=2" if profile.rules.no_srun_on_login else "compute"
+        layout = (slurm and slurm.queue_format) or _USUAL_QUEUE_FORMAT
+        self.queue_titles = re.sub(r"%\.?([0-9]*)([A-Za-z])", _queue_title, layout).strip()
+        self.first_queue = next(iter(profile.pbs.routes)) if profile.pbs else None
+        routed = (
+            profile.pbs.routes[self.first_queue].partitions
+            if profile.pbs and self.first_queue
+            else ()
+        )
+        self.first_partition = next(iter(routed or profile.partitions))
+        self.debug_partition = next(
+            iter(profile.rules.min_time.except_in if profile.rules.min_time else ()), None
+        )
+        ranked = {name: each.priority for name, each in profile.partitions.items()}
+        self.top_partition = max(ranked, key=ranked.__getitem__)
+        self.preempts = ", ".join(f"`{n}`" for n in ranked if ranked[n] < max(ranked.values()))
+        self.longest_job = glance.longest_job(profile)
+        tiers = sorted({each.max_time for each in profile.usual_partitions.values()})
+        self.time_tiers, self.most_time = (
+            glance.listed([t.in_words for t in tiers], "or"),
+            tiers[-1],
+        )
+        rules = {name: rule for name, rule in vars(profile.rules).items() if rule}
+        self.enforces = {name for name, rule in rules.items() if rule.enforced}
+        self.unusual_rules = [name for name in _UNUSUAL_RULES if name in self.enforces]
+        self.unusual_rules += [name for name in _UNUSUAL_LIMITS if name in rules]
+
+    def _sizes(self) -> None:
+        profile = self.profile
+        self.gpu_type, self.gpu = profile.defaults.gpu, profile.gpus[profile.defaults.gpu]
+        self.slice = next((name for name, each in profile.gpus.items() if each.mig), None)
+        self.node_gpus = max(group.gpus.get(self.gpu_type, 0) for group in profile.nodes.values())
+        groups = (group for group in profile.nodes.values() if group.gpus and group.enforced)
+        self.gpu_nodes = sum(len(expand(group.hosts)) for group in groups)
+        self.fewest_gpus = request(profile).gpus
+        self.has_several_gpus = grants(profile, "multi-gpu")
+        self.has_several_nodes = self.has_several_gpus and grants(profile, "multi-node")
+        self.ranks = self.node_gpus if profile.rules.whole_nodes else 2
+        count, untyped = self.fewest_gpus, self.gpu.untyped
+        memory = "any" if profile.rules.fixed_memory else f"{16 * count}G"
+        where = [
+            each
+            for each in request(profile).where
+            if untyped and each.startswith(("--partition", "--qos"))
+        ]
+        self.gpu_node_arguments = " ".join(
+            ["any" if untyped else self.gpu_type, f"{count} {4 * count}", memory, *where]
+        )
+
+    def _software(self) -> None:
+        profile, software = self.profile, self.profile.software
+        self.in_container = guides_environment(profile) == "container"
+        self.uses_wheelhouse = software.wheelhouse and not profile.defaults.uv
+        self.env = guides_environment(profile)
+        self.python_modules = " ".join(software.python_modules)
+        self.load_python_line = f"module load {self.python_modules}"
+        self.load_python = f"{self.load_python_line}\n" if self.python_modules else ""
+        self.python_module_name = (software.python or "").partition("/")[0]
+        self.cuda_modules = f"{software.cuda} {self.module('cudnn')}".strip()
+        self.conda_module = self.module("miniconda") or (
+            software.python if "forge" in self.python_module_name else ""
+        )
+        self.arrow_modules = (
+            f"{self.module('gcc')} {self.module('arrow')}".strip() * self.uses_wheelhouse
+        )
+        self.requirements = job(profile, "gpu").files.get("requirements.txt", "").strip()
+        self.python = "packages/bin/python" if self.in_container else "python"
+        self.project_env = self.env if self.in_container or self.uses_wheelhouse else "uv"
+        self.download_place = "login" if profile.is_offline else "compute"
+        self.container_tmpdir = (
+            profile.containers and f"{profile.containers.runtime.upper()}_TMPDIR"
+        )
+        inherits = not (profile.pbs or self.in_container or profile.rules.clean_environment)
+        self.suits_submitit = inherits and self.fewest_gpus == 1
+        self.load = "module load" + ("" if software.base_at_login else f" {software.base}")
+        self.activate = f"{self.load_python}source .venv/bin/activate"
+        pip = "python -m pip" if self.in_container else "uv pip" if profile.defaults.uv else "pip"
+        self.install = f"{pip} install --quiet{' --no-index' * self.uses_wheelhouse}"
+        self.job_place, self.package_place = (
+            ["container"] * 2 if self.in_container else ["compute", "login"]
+        )
+        mounts = ",".join(f"{root}:{root}" for root in profile.shared_roots)
+        self.mounts = f'--container-mounts={mounts} --container-workdir="$PWD"'
+        self.in_image = f"--container-image=./pytorch.sqsh \\\n  {self.mounts}"
+        self.binds = ",".join(profile.shared_roots)
+        self.torch = (
+            torch_builds.NGC if self.in_container else torch_builds.environment_build(profile)
+        )
+        self.public_torch = torch_builds.public_build(profile)
+        self.wheelhouse_misfit = torch_builds.wheelhouse_misfit(profile)
+        misfits = filter(None, (self.torch.misfit(profile, kind) for kind in profile.gpus))
+        self.torch_misfits = " ".join(misfits).replace(self.torch.name, "This PyTorch")
+        drivers = [profile.driver, *(group.driver for group in profile.nodes.values())]
+        version = profile.driver_for(self.gpu_type)
+        self.gpu_driver = next((each for each in drivers if each and each.version == version), None)
+
+    def path_of(self, storage: Storage) -> str:
+        return (
+            f"${storage.variable}"
+            if storage.variable
+            else self.profile.fill(storage.link or storage.path)
+        )
+
+    def module(self, name: str) -> str:
+        """The full name of one of the profile's other modules, such as faiss/1.12.0 for faiss."""
+        return next((m for m in self.software.other_modules if m.split("/")[0] == name), "")
+
+    def ranks_of(self, template: str, **options: Any) -> int:
+        return check_script(job(self.profile, template, **options).script).request.gpus or 0
+
+
+def _queue_title(field: re.Match[str]) -> str:
+    return _QUEUE_TITLES.get(field[2], "...")[: int(field[1]) if field[1] else None]

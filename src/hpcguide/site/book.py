@@ -1,0 +1,111 @@
+"""What one run of MkDocs builds: a cluster's handbook, or the front door with the manuals."""
+
+import functools
+import json
+import logging
+from collections.abc import Callable, Iterator
+from posixpath import splitext
+
+from hpcguide.evidence.proofs import STALE, Evidence
+from hpcguide.failures.catalogue import PAGE, possible_on
+from hpcguide.failures.matching import Matcher
+from hpcguide.pages.project import Project
+from hpcguide.pages.routes import FIRST_PAGE, Page, PickerRoute, Route
+from hpcguide.pages.scope import slot
+from hpcguide.site.audit import audit_page
+from hpcguide.site.blocks import with_blocks, with_fences, with_placeholders
+from hpcguide.site.commands import command_reference
+from hpcguide.site.inline import with_unbroken_options
+from hpcguide.site.links import resolved, url_of, with_top
+from hpcguide.site.live import live_badges, live_runs
+from hpcguide.site.llms import llms_files, title_of
+from hpcguide.site.markup import render
+from hpcguide.site.notebook import notebooks_of, with_notebook
+from hpcguide.site.own_names import with_own_names
+from hpcguide.site.picker import picker_files
+from hpcguide.site.tally import tally_table
+
+_LOG = logging.getLogger("mkdocs.plugins.hpcguide")
+
+
+class Book:
+    def __init__(self, project: Project, cluster: str | None = None) -> None:
+        self.project, self.profile = project, project.profile(cluster) if cluster else None
+        self.folder = f"clusters/{cluster}/" if cluster else ""
+        self.routes = {route.page.address: route for route in project.routes_of(cluster)}
+        self.notebooks = notebooks_of(project, self.routes.values())
+        self.pages = {a: each.page for a, each in (self.routes | self.notebooks).items()}
+        self.handbooks = [] if cluster else [Book(project, name) for name in project.clusters]
+        # At the top, each page that handbooks share has an address that any reader may be given.
+        self.forwards: dict[str, list[tuple[Book, Page]]] = {}
+        for book in self.handbooks:
+            for page in (page for page in book.pages.values() if page.name == page.address):
+                self.forwards.setdefault(f"{splitext(page.name)[0]}.md", []).append((book, page))
+        self.markdown = functools.cache(self._markdown)
+        self.copied_sources: set[str] = set()
+
+    def _markdown(self, address: str) -> str:
+        """Each block is only a placeholder in it."""
+        if address in self.forwards:
+            title = title_of(self.forwards[address][0][1].text) or address
+            return render("any-cluster.md", title=title, choices=self.forwards[address])
+        text = with_placeholders(self.pages[address])
+        text = _filled(text, "command_reference", command_reference)
+        text = _filled(text, "blocks_by_level", lambda: tally_table(self.project))
+        return resolved(text, self.pages[address], self.pages, self.project.addresses)
+
+    def html(self, address: str, html: str) -> str:
+        top = "../" * (self.folder + url_of(address)).count("/")
+        if address in self.routes:
+            html = self._with_evidence(html, self.routes[address], f"{top}badges/")
+        elif address in self.notebooks:
+            html = with_notebook(html, self.notebooks[address], f"{top}badges/")
+        return with_top(self._switch(address) + html if self.profile else html, top)
+
+    def _with_evidence(self, html: str, route: Route, badges: str) -> str:
+        proofs = Evidence(self.project.root).proofs(route)
+        if stale := next((block for block in proofs if proofs[block] == STALE), None):
+            _LOG.info(f"{stale.origin}: stale from here. Run `./nox -s slurm -- --changed`.")
+        html = with_unbroken_options(with_own_names(html, self.profile))
+        html = with_blocks(html, route, proofs, live_badges(self.project, route), badges)
+        html = _filled(html, "template_picker", lambda: render("picker.html", badges=badges))
+        html = _filled(html, "log_matcher", lambda: render("log_matcher.html"))
+        html = _filled(html, "live_runs", lambda: live_runs(self.project, self.profile, badges))
+        audit_page(html, route.page)
+        return html
+
+    def _switch(self, address: str) -> str:
+        """Links to the same page of each other handbook, or else to its first page."""
+        needed = self.notebooks[address].run_on if address in self.notebooks else address
+        others = [
+            (each, address if needed in self.project.handbook(name) else FIRST_PAGE)
+            for name, each in self.project.clusters.items()
+        ]
+        return render("switch.html", own=self.profile, others=others, address=address)
+
+    def other_files(self, name: str, summary: str) -> Iterator[tuple[str, str]]:
+        """The path and text of all that is built besides the pages."""
+        texts = {address: self.markdown(address) for address in (*self.routes, *self.forwards)}
+        for address, text in texts.items():
+            text = with_top(text, "../" * (self.folder + address).count("/"), as_sources=True)
+            texts[address] = with_fences(text, self.pages.get(address))
+        yield from llms_files(name, summary, texts)
+        profiles = [self.profile] if self.profile else list(self.project.clusters.values())
+        catalogue = Matcher(possible_on(profiles)).as_data()
+        yield f"{PAGE}/catalogue.json", json.dumps(catalogue, separators=(",", ":"))
+        for route in (route for route in self.routes.values() if isinstance(route, PickerRoute)):
+            yield from picker_files(route, Evidence(self.project.root))
+        for path in self.copied_sources:
+            yield f"source/{path}.txt", (self.project.root / path).read_text("utf-8")
+
+    def edit_url(self, page: Page, pattern: str | None) -> str:
+        """With no repository to edit in, the link leads to a copy of the source."""
+        path = self.project.source_of(page.name).relative_to(self.project.root).as_posix()
+        if pattern:
+            return pattern.format(path=path, line=1)
+        self.copied_sources.add(path)
+        return f"{'../' * url_of(page.address).count('/')}source/{path}.txt"
+
+
+def _filled(text: str, name: str, make: Callable[[], str]) -> str:
+    return text.replace(slot(name), make()) if slot(name) in text else text

@@ -1,0 +1,73 @@
+"""Which handbook has which page, and which parts it is made of."""
+
+import pytest
+
+from hpcguide.pages.expand import PageError
+from hpcguide.pages.project import Project
+
+
+@pytest.fixture
+def three(site):
+    for name in ("fir", "lrz", "nscc"):
+        site.write(f"docs/clusters/{name}/index.md", "# First\n")
+    return site
+
+
+def texts(site, name):
+    return {route.cluster: route.page.text.strip() for route in Project(site.root).routes(name)}
+
+
+def test_a_page_is_expanded_for_each_cluster_and_its_own_page_replaces_it(three):
+    three.write("docs/how-to/a.md", "{{ cluster.submit }}")
+    three.write("docs/clusters/lrz/how-to/a.md", "Our own")
+    assert texts(three, "how-to/a.md") == {"fir": "sbatch --parsable", "nscc": "qsub"}
+    assert [route.page.text.strip() for route in Project(three.root).routes_of("lrz")] == [
+        "# First",
+        "Our own",
+    ]
+
+
+@pytest.mark.parametrize(
+    ("name", "front", "clusters"),
+    [
+        ("a.md", "title: x", {"local"}),
+        ("a.md", "clusters: all", {"fir", "lrz", "nscc", "ours"}),
+        ("a.md", "clusters: [lrz]", {"lrz"}),
+        ("a.md", "clusters: [...]\nwhere: not cluster.pbs", {"fir", "lrz"}),
+        ("recipes/a.md", "title: x", {"fir", "lrz", "nscc"}),
+        ("recipes/a.md", "clusters: [ours, ...]", {"fir", "lrz", "nscc", "ours"}),
+        ("recipes/a.md", "clusters: []", {"local"}),
+    ],
+)
+def test_the_folder_and_the_front_matter_say_who_has_a_page(three, name, front, clusters):
+    three.write(
+        "clusters/ours.toml", 'format = 1\nextends = "fir"\ndefaults.how_to_pages = false\n'
+    )
+    three.write("docs/clusters/ours/index.md", "# First\n")
+    three.write(f"docs/{name}", f"---\n{front}\n---\n")
+    assert set(texts(three, name)) == clusters
+
+
+@pytest.mark.parametrize(
+    ("front", "message"),
+    [
+        ("clusters: fir", "or a list"),
+        ("clusters: [fri]", "Did you mean 'fir'"),
+        ("clusters: all\nwhere: cluster.nothing", "`where`"),
+        ("- a list", "bad front matter"),
+    ],
+)
+def test_bad_front_matter_is_named(three, front, message):
+    three.write("docs/a.md", f"---\n{front}\n---\n")
+    with pytest.raises(PageError, match=rf"^docs/a\.md:1: .*{message}"):
+        texts(three, "a.md")
+
+
+def test_a_part_is_the_clusters_own_then_its_familys_its_schedulers_and_its_environments(three):
+    three.write("docs/how-to/a.md", '{% include "part.md" %}')
+    three.write("docs/clusters/fir/index.md", "---\nparts: [family]\n---\n")
+    folders = ["_parts", "_parts/venv", "_parts/wheelhouse", "_parts/slurm", "_parts/family"]
+    for folder in (*folders, "clusters/fir/_parts"):
+        three.write(f"docs/{folder}/part.md", folder)
+        assert texts(three, "how-to/a.md")["fir"] == folder
+    assert texts(three, "how-to/a.md")["nscc"] == "_parts/venv"
