@@ -77,6 +77,7 @@ def test_editing_a_limit_makes_every_block_stale(proven, change):
 def test_a_change_of_the_lab_makes_every_block_stale(proven, tmp_path_factory, file):
     copy = tmp_path_factory.mktemp("package")
     shutil.copytree(Path(hpcguide.__file__).parent, copy / "hpcguide")
+    shutil.copytree(Path(hpcguide.__file__).parents[2] / "templates", copy / "hpcguide/templates")
     code = "from hpcguide.evidence.proofs import *; from hpcguide.pages.project import *;"
     code += f"print(Evidence(Path.cwd()).is_current(Project(Path.cwd()).routes({HOW_TO!r})[0]))"
 

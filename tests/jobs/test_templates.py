@@ -19,7 +19,7 @@ from hpcguide.jobs.environments import environment
 from hpcguide.jobs.render import render_job, template_names
 from hpcguide.pages.offers import PICKER_PAGE
 from hpcguide.pages.project import Project
-from hpcguide.pages.requests import gpus_of, guides_environment
+from hpcguide.pages.requests import guides_environment
 from hpcguide.pages.requests import job as job_of_pages
 
 # The last one's lab also serves the tests at the end of this file, which need Slurm.
@@ -81,7 +81,7 @@ def test_scripts_are_clean_for_the_checker_and_shellcheck(cluster, tmp_path):
     for path in ("$SCRATCH/a b", "$CHECKPOINT"):
         told = {"checkpoint": path, "resume_with": "--from $CHECKPOINT", "command": ["./run"]}
         scripts.append(render_job("resume", profile, **told).script)
-    several = {"gpus": gpus_of(render_job("multi-gpu", profile))}
+    several = {"gpus": check_script(render_job("multi-gpu", profile).script).request.gpus}
     for options in (several, several | {"command": ["torchrun", "a.py"]}):
         scripts.append(
             render_job("resume", profile, nodes=1 if profile.pbs else 2, **options).script
@@ -119,7 +119,7 @@ def trained(log, world_size):
 
 
 def ranks(work, template):
-    return gpus_of(render_job(template, work.profile))
+    return check_script(render_job(template, work.profile).script).request.gpus
 
 
 def check_cpu(work, job):

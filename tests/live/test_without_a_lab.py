@@ -64,7 +64,7 @@ def test_a_dry_run_plans_each_guides_environment_gpu_and_training_and_writes_not
         (["mila"], 1, "  salloc --partition="),
         (["nscc"], 1, "  qsub -I -P personal-student"),
         (["fir", "--account", "a; rm"], 2, "is no account"),
-        (["furr"], 2, "There is no guide for 'furr'"),
+        (["furr"], 2, "There is no handbook for 'furr'"),
     ],
 )
 def test_it_fails_at_once_with_the_next_step(arguments, status, message):

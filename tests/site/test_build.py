@@ -46,11 +46,11 @@ EVERY_KIND = """
 {% include "docs/_parts/part.md" %}
 
 ```bash title="A <title>" on=anywhere
-echo titled
+echo titled one
 ```
 
 ```output
-[[word=titled]]
+[[word=titled]] one
 ```
 
 1. In a list:
@@ -67,8 +67,8 @@ TEXTS = [
     "echo 'in a <b>tab</b> &amp; *more*'\n",
     "cat <<EOF\n\ttabbed\n\n  indented\nEOF\n",
     "echo included\n",
-    "echo titled\n",
-    "titled\n",
+    "echo titled one\n",
+    "titled one\n",
     "echo titled again\n",
     "echo quoted\n",
 ]
@@ -165,7 +165,7 @@ def test_a_new_page_joins_the_menu_and_its_links_stay_in_the_handbook_where_they
     for name in ("index", "manual", "how-to/b", "clusters/fir/index", "clusters/mila/index"):
         site.write(f"docs/{name}.md", f"# {name}\n")
     site.write("docs/clusters/fir/map.svg", "<svg/>")
-    site.write("docs/_parts/links.md", "[x](/index.md#a) [x](/manual.md#b) ![x](../map.svg)")
+    site.write("docs/_parts/links.md", "[x](/index.md#a) [x](/manual.md#b) ![x](../map.svg)\n")
     site.write(
         "docs/how-to/a.md",
         '# A\n[x](b.md) [x](../clusters/mila/index.md)\n{% include "links.md" %}',
@@ -176,6 +176,9 @@ def test_a_new_page_joins_the_menu_and_its_links_stay_in_the_handbook_where_they
     section = page.select(".md-nav--primary .md-nav__item--nested li > a")
     assert [link.get_text().strip() for link in section] == ["how-to/b", "A"]
     assert [path.parent.name for path in site.root.glob("site/**/map.svg")] == ["fir"]
+
+    site.edit("docs/_parts/links.md", "[x](/index.md#a)", "[Nibi's](/clusters/nibi/index.md)")
+    assert "Nibi's <a" in str(built(site.root, "clusters/fir/how-to/a/index.html"))
 
     site.edit("docs/_parts/links.md", "/manual.md", "manual.md")
     assert "docs/_parts/links.md:1: there is no page how-to/manual.md" in build(site.root).stderr

@@ -35,7 +35,7 @@ def test_state_and_values_carry_from_block_to_block(site):
         bash("mkdir a\ncd a\nx=$RANDOM\ncat > f <<EOF\nn $x\nEOF\nyes | head -n 1 > g\ncat f")
         + output("n [[n=4]]")
         + bash("echo from a file", "file=say.sh")
-        + bash('test "$x" = 4\nsleep 0 &\nwait\nbash say.sh')
+        + bash('grep -qx "n $x" f\nsleep 0 &\nwait\nbash say.sh')
         + bash("ls absent", "fails")
         + output("ls: cannot access 'absent'...")
         + bash("echo up; sleep 600", "running")

@@ -75,6 +75,9 @@ class Expander(jinja2.Environment):
             text = self.template_class.from_code(self, code, self.make_globals(None)).render(names)
         except jinja2.TemplateSyntaxError as error:
             raise PageError(f"{error.name}:{error.lineno}: {error.message}") from None
+        except jinja2.TemplateNotFound as error:
+            place = self._place_of(error) or name
+            raise PageError(f"{place}: there is no part or file {error.name}") from None
         except (
             jinja2.TemplateError,
             HpcguideError,
@@ -83,8 +86,7 @@ class Expander(jinja2.Environment):
             ValueError,
             RecursionError,
         ) as error:
-            missing = "there is no part or file " * isinstance(error, jinja2.TemplateNotFound)
-            raise PageError(f"{self._place_of(error) or name}: {missing}{error}") from None
+            raise PageError(f"{self._place_of(error) or name}: {error}") from None
         lines, origin = [], f"{name}:1"
         # Backwards: the lines that an expression made belong to the source line that it ends on.
         for raw in reversed(text.split("\n")):

@@ -147,8 +147,10 @@ class Project:
         names, takes_all = self._offered_for(name), self.clusters[cluster].defaults.how_to_pages
         if cluster not in names and not (_THE_OTHERS in names and takes_all):
             return False
+        if (condition := self._source(name)[1].get("where")) is None:
+            return True
+        expander = self._expander(cluster)
         try:
-            condition = str(self._source(name)[1].get("where", True))
-            return bool(self._expander(cluster).compile_expression(condition, False)())
+            return bool(expander.compile_expression(str(condition), False)())
         except (jinja2.TemplateError, TypeError) as error:
             raise PageError(f"docs/{name}:1: `where` is no Jinja expression: {error}") from None

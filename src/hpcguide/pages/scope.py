@@ -1,7 +1,7 @@
 """The names that a page's Jinja may use. docs/maintaining/write-a-page.md lists them."""
 
 import functools
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 from hpcguide.clusters import Profile
@@ -35,14 +35,12 @@ def scope_of_site(profiles: Sequence[Profile]) -> dict[str, Any]:
 
 
 def scope_of_handbook(cluster: Cluster) -> dict[str, Any]:
-    of_profile = (request, least_time, glance.dated, errors)
-    made = [each for name, each in vars(tables).items() if name.endswith("_table")]
+    of_profile: list[Callable[..., Any]] = [request, least_time, glance.dated, errors]
+    of_profile += [each for name, each in vars(tables).items() if name.endswith("_table")]
     of_cluster = (script, training_script, directives, gpu_shell, work_shell, log)
     return {
         **_EVERYWHERE,
-        **{
-            each.__name__: functools.partial(each, cluster.profile) for each in (*of_profile, *made)
-        },
+        **{each.__name__: functools.partial(each, cluster.profile) for each in of_profile},
         **{each.__name__: functools.partial(each, cluster) for each in of_cluster},
         "cluster": cluster,
     }

@@ -66,6 +66,7 @@ class Cluster:
         self.fabric = profile.network and profile.network.fabric
         self.best_interface = self.fabric or "[[=ib0]]"
         self.proxy = profile.internet and profile.internet.proxy
+        self.helpdesk = " or ".join(f"<{address}>" for address in profile.access.support)
         self.internet_in_jobs = glance.internet_in_jobs(profile)
 
     def _folders(self) -> None:

@@ -52,7 +52,7 @@ class Book:
         text = with_placeholders(self.pages[address])
         text = _filled(text, "command_reference", command_reference)
         text = _filled(text, "blocks_by_level", lambda: tally_table(self.project))
-        return resolved(text, self.pages[address], self.pages, self.project.addresses)
+        return resolved(text, self.pages[address], self.pages, self.project)
 
     def html(self, address: str, html: str) -> str:
         top = "../" * (self.folder + url_of(address)).count("/")

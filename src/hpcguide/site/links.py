@@ -6,28 +6,30 @@ from collections.abc import Collection
 
 from mkdocs.utils import get_relative_url
 
+from hpcguide.clusters import cluster_names
 from hpcguide.pages.expand import PageError
+from hpcguide.pages.project import Project
 from hpcguide.pages.routes import Page
 
-_LINK = re.compile(r"(?<=\]\()(?![\w+-]+:)[^)#\s]+\.(?:md|ipynb)(?=[)#])")
+_LINK = re.compile(r"(\[[^][]*)?\]\((?![\w+-]+:)([^)#\s]+\.(?:md|ipynb))(#[^)]*)?\)")
 # MkDocs takes this for another site's address, and leaves it alone.
 _OUTSIDE = re.compile(r"(?<=[(\"])from-the-top:([^)#\"]+)")
 
 
-def resolved(markdown: str, page: Page, inside: Collection[str], outside: Collection[str]) -> str:
+def resolved(markdown: str, page: Page, inside: Collection[str], project: Project) -> str:
     """A link leads to a page of this build if there is one, and otherwise to one of the site."""
+    dropped = tuple(f"clusters/{name}/" for name in cluster_names() if name not in project.clusters)
 
     def resolve(link: re.Match[str]) -> str:
-        target = posixpath.normpath(posixpath.join("/", posixpath.dirname(page.address), link[0]))[
-            1:
-        ]
+        text, path, anchor = link.groups("")
+        target = posixpath.normpath(posixpath.join("/", posixpath.dirname(page.address), path))[1:]
         if target in inside:
-            return get_relative_url(target, page.address)
-        if target in outside:
-            return f"from-the-top:{target}"
-        origin = next(
-            (line.origin for line in page.lines if f"]({link[0]}" in line.text), page.name
-        )
+            return f"{text}]({get_relative_url(target, page.address)}{anchor})"
+        if target.startswith(dropped):  # This site has no handbook for it: the words stay.
+            return text[1:]
+        if target in project.addresses:
+            return f"{text}](from-the-top:{target}{anchor})"
+        origin = next((line.origin for line in page.lines if link[0] in line.text), page.name)
         raise PageError(f"{origin}: there is no page {target}. In a part, start a link with /.")
 
     return _LINK.sub(resolve, markdown)
