@@ -44,7 +44,7 @@ export async function startPicker(picker) {
     picker.querySelector(selector),
   );
   const warning = picker.querySelector(".picker__warning");
-  const scripts = await fetched("scripts.json").then((answer) => answer.json()).catch(() => []);
+  const scripts = await fetched("scripts.json").then((answer) => answer.json()).catch(() => null);
   let script = null;
 
   function showScript() {
@@ -102,7 +102,8 @@ export async function startPicker(picker) {
 
   const linked = Object.fromEntries(new URLSearchParams(location.search));
   picker.hidden = false;
-  if (!scripts.length) return show(null, "The scripts could not be loaded. Reload the page.");
+  if (!scripts) return show(null, "The scripts could not be loaded. Reload the page.");
+  if (!scripts.length) return show(null, "The lab has accepted no script for this cluster yet. The command hpcguide new writes one.");
   pick(linked);
   const missing = Object.keys(WORDS).find((key) => linked[key] && linked[key] !== chosen()[key]);
   if (missing) note.textContent = `${WORDS[missing]} “${linked[missing]}” is not on offer. This is ${script.filename} instead.`;

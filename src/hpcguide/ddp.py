@@ -460,7 +460,7 @@ def _working_gpu(place: _Place, on_mig: bool) -> torch.device:
         _fail(
             f"PyTorch {torch.__version__} cannot use a GPU{cause and ': '}{cause}.\n"
             f"It says: {said}\n"
-            f"{'Install the PyTorch that your guide names' if cause else 'Look at nvidia-smi'}. "
+            f"{'Install the PyTorch that your handbook names' if cause else 'Look at nvidia-smi'}. "
             "To run on the CPU on purpose, set HPCGUIDE_CPU=1."
         )
     return device

@@ -24,6 +24,10 @@ def choices_hint(given: str, choices: Iterable[str]) -> str:
     valid = list(choices)
     if not valid:
         return "There are none to choose from."
-    meant = nearest(given.lower(), valid, slips=min(1 + len(given) // 4, 3))
-    guess = f"Did you mean {meant!r}? " if meant else ""
-    return f"{guess}Valid: {', '.join(valid)}."
+    return f"{guess(given, valid)}Valid: {', '.join(valid)}."
+
+
+def guess(given: str, choices: Iterable[str]) -> str:
+    """A question that names the nearest choice, and a space; or nothing, if none is near."""
+    meant = nearest(given.lower(), list(choices), slips=min(1 + len(given) // 4, 3))
+    return f"Did you mean {meant!r}? " if meant else ""

@@ -53,7 +53,9 @@ def test_the_folder_and_the_front_matter_say_who_has_a_page(three, name, front, 
     [
         ("clusters: fir", "or a list"),
         ("clusters: [fri]", "Did you mean 'fir'"),
-        ("clusters: all\nwhere: cluster.nothing", "`where`"),
+        ("clusters: all\nwhere: cluster.is_ofline", "`where`, .*Did you mean 'is_offline'"),
+        ("cluster: [fir]", "Did you mean 'clusters'"),
+        ("clusters: [fir", "bad front matter: expected ','"),
         ("- a list", "bad front matter"),
     ],
 )
@@ -61,6 +63,28 @@ def test_bad_front_matter_is_named(three, front, message):
     three.write("docs/a.md", f"---\n{front}\n---\n")
     with pytest.raises(PageError, match=rf"^docs/a\.md:1: .*{message}"):
         texts(three, "a.md")
+
+
+@pytest.mark.parametrize(
+    ("name", "source", "message"),
+    [
+        (
+            "how-to/a.md",
+            "{{ cluster.titel }}",
+            "a.md:2: 'titel' is undefined. Did you mean 'title'",
+        ),
+        ("how-to/a.md", "{{ directives }}", "a.md:2: this is a function"),
+        ("how-to/a.md", '{% include "login.md" %}', "mean 'log-in.md'. Looked in .*/slurm"),
+        ("a.md", '{% include "log-in.md" %}', "log-in.md:1: .*`clusters: all`.* from docs/a.md"),
+        ("how-to/a.md", "caf\xe9", "a.md:2: this is not UTF-8"),
+    ],
+)
+def test_a_newcomers_mistake_gets_its_next_step(three, name, source, message):
+    three.write("docs/_parts/log-in.md", "{{ cluster.name }}\n")
+    three.write(f"docs/{name}", "")
+    (three.root / "docs" / name).write_text(f"# Title\n{source}\n", "latin-1")
+    with pytest.raises(PageError, match=message):
+        texts(three, name)
 
 
 def test_a_part_is_the_clusters_own_then_its_familys_its_schedulers_and_its_environments(three):

@@ -181,7 +181,8 @@ def test_a_new_page_joins_the_menu_and_its_links_stay_in_the_handbook_where_they
     assert "Nibi's <a" in str(built(site.root, "clusters/fir/how-to/a/index.html"))
 
     site.edit("docs/_parts/links.md", "/manual.md", "manual.md")
-    assert "docs/_parts/links.md:1: there is no page how-to/manual.md" in build(site.root).stderr
+    message = "docs/_parts/links.md:1: there is no page how-to/manual.md. Did you mean /manual.md?"
+    assert message in build(site.root).stderr
 
 
 def test_the_manual_lists_every_part_that_a_cluster_can_add():

@@ -47,7 +47,7 @@ class LiveRecord:
     gpus_per_node: int
     # Under the hash that the lab's evidence gives each block, so an edit ends both badges.
     blocks: Mapping[str, Level]
-    # How many of the guide's live commands failed, or were not run.
+    # How many of the handbook's live commands failed, or were not run.
     unproven_blocks: int
     checks: Mapping[str, Status]
     # A hash of what the other checks tried: see `subject_of`.

@@ -10,11 +10,13 @@ import jinja2
 import jinja2.ext
 from jinja2.lexer import Token, TokenStream
 
-from hpcguide.errors import HpcguideError
+from hpcguide.errors import HpcguideError, guess
 from hpcguide.jobs import sources
 
 # A tag rides at the end of each line through includes, and is cut off last.
 _ORIGIN = re.compile("\x02([^\x03]*)\x03")
+_UNDEFINED = re.compile(r"'(\w+)' is undefined|has no attribute '(\w+)'")
+_MANUAL = "See docs/maintaining/write-a-page.md."
 _COMPILED: dict[tuple[Any, ...], Any] = {}
 
 
@@ -33,6 +35,12 @@ def _tagged(text: str, file: str | None, first_line: int) -> str:
     return "".join(f"{line}\x02{file}:{number}\x03\n" for number, line in numbered) + rest
 
 
+def _printable(value: Any) -> Any:
+    if callable(value) and not isinstance(value, jinja2.Undefined):
+        raise TypeError(f"this is a function, so call it, with ( ) after its name. {_MANUAL}")
+    return value
+
+
 class _Origins(jinja2.ext.Extension):
     def filter_stream(self, stream: TokenStream) -> Iterator[Token]:
         for token in stream:
@@ -49,6 +57,7 @@ class Expander(jinja2.Environment):
             loader=jinja2.FileSystemLoader(root, "utf-8-sig"),
             extensions=[_Origins],
             undefined=jinja2.StrictUndefined,
+            finalize=_printable,
             trim_blocks=True,
             lstrip_blocks=True,
             keep_trailing_newline=True,
@@ -75,9 +84,6 @@ class Expander(jinja2.Environment):
             text = self.template_class.from_code(self, code, self.make_globals(None)).render(names)
         except jinja2.TemplateSyntaxError as error:
             raise PageError(f"{error.name}:{error.lineno}: {error.message}") from None
-        except jinja2.TemplateNotFound as error:
-            place = self._place_of(error) or name
-            raise PageError(f"{place}: there is no part or file {error.name}") from None
         except (
             jinja2.TemplateError,
             HpcguideError,
@@ -86,7 +92,9 @@ class Expander(jinja2.Environment):
             ValueError,
             RecursionError,
         ) as error:
-            raise PageError(f"{self._place_of(error) or name}: {error}") from None
+            place = self._place_of(error) or name
+            via = "" if place.startswith(name) else f" It is included from {name}."
+            raise PageError(f"{place}: {self.explained(error)}{via}") from None
         lines, origin = [], f"{name}:1"
         # Backwards: the lines that an expression made belong to the source line that it ends on.
         for raw in reversed(text.split("\n")):
@@ -94,6 +102,23 @@ class Expander(jinja2.Environment):
             plain = _ORIGIN.sub("", raw)
             lines.append(Line(plain if plain.strip() else "", origin))
         return lines[::-1]
+
+    def explained(self, error: Exception) -> str:
+        if isinstance(error, jinja2.TemplateNotFound):
+            parts = (path.name for each in self._parts for path in (self._root / each).glob("*.md"))
+            looked = f"Looked in {', '.join(self._parts)}."
+            return f"there is no part or file {error.name}. {guess(str(error.name), parts)}{looked}"
+        if not (
+            isinstance(error, jinja2.UndefinedError) and (found := _UNDEFINED.search(str(error)))
+        ):
+            return str(error)
+        if found[1] == "cluster":
+            return (
+                "only a handbook's page has a `cluster`. Put `clusters: all` in its front matter."
+            )
+        known = self.globals if found[1] else dir(self.globals.get("cluster"))
+        name = found[1] or found[2]
+        return f"{name!r} is undefined. {guess(name, set(known) - {name})}{_MANUAL}"
 
     def _snippet(self, name: str) -> str:
         """A file of snippets/, or one of the job templates' programs, exactly as it is."""

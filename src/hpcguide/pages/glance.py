@@ -126,7 +126,7 @@ def clusters_by_need(clusters: Sequence[Profile]) -> dict[str, str]:
         "A GPU with 80 GB or more": lambda each: _most_gpu_memory(each) >= 80,
         "A GPU with 140 GB or more": lambda each: _most_gpu_memory(each) >= 140,
         "More than a day in one job": lambda each: (_longest(each) or 0) > _DAY,
-        "The whole internet from a job": lambda each: internet_in_jobs(each) == "Yes",
+        "The internet from a job, with no proxy": lambda each: internet_in_jobs(each) == "Yes",
     }
     found = {}
     for need, gives in needs.items():

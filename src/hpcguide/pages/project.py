@@ -10,7 +10,7 @@ import jinja2
 import yaml
 
 from hpcguide.clusters import Profile, load_profile
-from hpcguide.errors import InputError, choices_hint
+from hpcguide.errors import InputError, choices_hint, guess
 from hpcguide.pages.blocks import find_blocks
 from hpcguide.pages.expand import Expander, PageError
 from hpcguide.pages.offers import PICKER_PAGE
@@ -21,6 +21,7 @@ from hpcguide.pages.values import Cluster
 
 _PLAIN_FIRST_PAGE = '{% include "first-page.md" %}\n'
 _FRONT_MATTER = re.compile(r"\A---\n(.*?\n)---\n", re.DOTALL)
+_KEYS = ("clusters", "where", "parts")
 _THE_OTHERS = "..."
 # A page in one of these needs no front matter to be in the handbooks.
 _HANDBOOK_FOLDERS = ("how-to/", "recipes/")
@@ -118,8 +119,14 @@ class Project:
             text = path.read_text(encoding="utf-8-sig") if path.exists() else _PLAIN_FIRST_PAGE
             front = _FRONT_MATTER.match(text)
             settings = dict((front and yaml.safe_load(front[1])) or {})
+        except UnicodeDecodeError as error:
+            line = error.object[: error.start].count(b"\n") + 1
+            raise PageError(f"docs/{name}:{line}: this is not UTF-8. Save it as that.") from None
         except (ValueError, TypeError, yaml.YAMLError) as error:
-            raise PageError(f"docs/{name}:1: not UTF-8, or bad front matter: {error}") from None
+            problem = getattr(error, "problem", "each line must be `key: value`")
+            raise PageError(f"docs/{name}:1: bad front matter: {problem}.") from None
+        for key in (key for key in settings if key not in _KEYS and guess(str(key), _KEYS)):
+            raise PageError(f"docs/{name}:1: bad front matter: {key}. {guess(str(key), _KEYS)}")
         return _FRONT_MATTER.sub(lambda found: "\n" * found[0].count("\n"), text), settings
 
     def _expander_for(self, cluster: str | None) -> Expander:
@@ -153,4 +160,4 @@ class Project:
         try:
             return bool(expander.compile_expression(str(condition), False)())
         except (jinja2.TemplateError, TypeError) as error:
-            raise PageError(f"docs/{name}:1: `where` is no Jinja expression: {error}") from None
+            raise PageError(f"docs/{name}:1: in `where`, {expander.explained(error)}") from None

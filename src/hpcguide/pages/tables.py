@@ -29,7 +29,9 @@ def facts_table(cluster: Profile) -> str:
     rows += [("Longest job", glance.longest_job(cluster), sure["longest_job"])]
     for name, each in (item for item in cluster.storage.items() if item[1].quota):
         rows += [(f"Quota, {name}", each.quota, standing(cluster, [each], each.quota_grade))]
-    rows += [("Internet in jobs", glance.internet_in_jobs(cluster), sure["internet"])]
+    internet = glance.internet_in_jobs(cluster)
+    limits = cluster.internet.note if cluster.internet and internet == "Yes" else ""
+    rows += [("Internet in jobs", ". ".join(filter(None, [internet, limits])), sure["internet"])]
     titles = f"Fact|{cluster.title}|How sure, and from when"
     return table(titles, ((fact, value, str(how).capitalize()) for fact, value, how in rows))
 
@@ -126,18 +128,21 @@ def queues_table(cluster: Profile) -> str:
 def sources_table(cluster: Profile) -> str:
     rows = []
     for key, fact in graded_facts(cluster):
-        topic = ": ".join(key).replace("_", " ").capitalize()
+        topic = ": ".join(key).replace("_", " ").capitalize().replace("Pbs", "PBS")
         if key[0] == "nodes":
             topic = _nodes_in_words(cluster, cluster.nodes[key[1]]) + ": driver" * bool(key[2:])
         elif key[0] in _TOPICS:
-            topic = f"{_TOPICS[key[0]]} `{key[1]}`"
+            is_queue = cluster.pbs and key[0] == "partitions"
+            topic = f"{'Queue' if is_queue else _TOPICS[key[0]]} `{key[1]}`"
         sources = (cluster.sources[name] for name in fact.sources)
         links = (f"{f'[{s.title}](<{s.url}>)' if s.url else s.title} ({s.date})" for s in sources)
         assumed = f" Made up for our lab: {', '.join(fact.assumed).replace('_', ' ')}."
-        rows.append(
-            [topic, fact.grade, "<br>".join(links), fact.note + assumed * bool(fact.assumed)]
+        cells = (
+            f"**{fact.grade.capitalize()}.** {fact.note}{assumed * bool(fact.assumed)}",
+            *links,
         )
-    return table("Facts|Grade|Sources|Note", rows)
+        rows.append([topic, "<br>".join(cells)])
+    return table("Facts|How sure, and from where", rows)
 
 
 def _nodes_in_words(cluster: Profile, group: NodeGroup) -> str:

@@ -56,6 +56,9 @@ class Cluster:
     def __getattr__(self, key: str) -> Any:
         return getattr(self.profile, key)
 
+    def __dir__(self) -> list[str]:
+        return [*super().__dir__(), *dir(self.profile)]
+
     def _machines(self) -> None:
         profile, lab, login = self.profile, Topology.of(self.profile), self.profile.login
         self.node, self.login_node = lab.nodes[0], lab.logins[0]

@@ -30,7 +30,13 @@ def resolved(markdown: str, page: Page, inside: Collection[str], project: Projec
         if target in project.addresses:
             return f"{text}](from-the-top:{target}{anchor})"
         origin = next((line.origin for line in page.lines if link[0] in line.text), page.name)
-        raise PageError(f"{origin}: there is no page {target}. In a part, start a link with /.")
+        meant = (
+            each for each in (*inside, *project.site_pages) if each.endswith(path.lstrip("./"))
+        )
+        hint = next(
+            (f"Did you mean /{each}?" for each in meant), "A link with / first starts at docs/."
+        )
+        raise PageError(f"{origin}: there is no page {target}. {hint}")
 
     return _LINK.sub(resolve, markdown)
 

@@ -10,7 +10,7 @@ from pathlib import Path
 
 import click
 
-from hpcguide.errors import HpcguideError, InputError, choices_hint
+from hpcguide.errors import HpcguideError, InputError, guess
 from hpcguide.evidence.proofs import Evidence
 from hpcguide.evidence.sealed import EvidenceError
 from hpcguide.lab import LabError
@@ -81,7 +81,8 @@ def _routes(project: Project, targets: Sequence[str]) -> list[Route]:
         places |= {Path(f"{place}.md") for place in places}
         found = [n for n in project.page_names if places & {docs / n, *(docs / n).parents}]
         if not found:
-            hint = choices_hint(target, [*clusters, *project.page_names])
+            hint = guess(target.removeprefix("docs/"), [*clusters, *project.page_names])
+            hint += f"Give a page's path, or one of {', '.join(clusters)}."
             raise InputError(f"{target!r} is neither a cluster nor a page. {hint}")
         names += found
     wanted = set(targets) & set(clusters) or clusters
