@@ -61,7 +61,7 @@ jobs:
           SITE_URL: ${{ vars.SITE_URL }}
           EDIT_URL: ${{ github.server_url }}/${{ github.repository }}/edit/main/{path}#L{line}
       - id: clusters
-        name: List the guides, a fork's own among them
+        name: List the handbooks, a fork's own among them
         run: |
           names=$(.nox/docs/bin/python -m hpcguide.verify --list)
           echo "names=$names" >> "$GITHUB_OUTPUT"

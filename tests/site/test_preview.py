@@ -1,5 +1,6 @@
 """`./nox -s serve -- NAME`, as an author uses it."""
 
+import contextlib
 import socket
 import subprocess
 import sys
@@ -14,10 +15,12 @@ CONFIG = "site_name: test\ntheme: {name: material, font: false}\nplugins: [hpcgu
 
 def shows(address, text):
     deadline = time.monotonic() + 120
-    while text not in (page := urllib.request.urlopen(address, timeout=120).read().decode()):
-        assert time.monotonic() < deadline, page
+    while time.monotonic() < deadline:
+        with contextlib.suppress(urllib.error.URLError):
+            if text in (page := urllib.request.urlopen(address, timeout=120).read().decode()):
+                return page
         time.sleep(0.1)
-    return page
+    pytest.fail(f"{address} never showed {text}")
 
 
 def test_one_handbook_follows_an_edit_shows_a_mistake_and_recovers(site):

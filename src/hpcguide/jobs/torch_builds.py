@@ -91,7 +91,7 @@ def environment_build(profile: Profile, gpu_type: str | None = None) -> Build:
 
 
 def wheelhouse_misfit(profile: Profile, gpu_type: str | None = None) -> str | None:
-    """Why the site's own build cannot use this GPU, if the handbook's uv can install one that does."""
+    """Why the site's own build cannot use this GPU, if uv can install one that does."""
     kind = gpu_type or profile.defaults.gpu
     if not profile.defaults.uv or public_build(profile, kind).misfit(profile, kind):
         return None
