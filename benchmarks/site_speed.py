@@ -45,7 +45,8 @@ def _weight(page: Path) -> int:
     files = {(page.parent / str(tag.get("src") or tag["href"])).resolve() for tag in named}
     assets = next(file.parent for file in files if file.name == "reader.js")
     files |= {page, *assets.glob("*.js"), *assets.glob("javascripts/workers/*.js")}
-    return sum(_zipped(file) for file in files if file.name not in ("picker.js", "tar.js"))
+    on_demand = ("picker.js", "tar.js", "matching.js")
+    return sum(_zipped(file) for file in files if file.name not in on_demand)
 
 
 def _edit(root: Path) -> float:

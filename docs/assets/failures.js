@@ -1,5 +1,4 @@
 // Lead from an error to its entry: in the troubleshooting page's box, and in the search.
-import { matcherOf } from "./matching.js";
 
 const ROOT = new URL("..", import.meta.url);
 const MOST_CHARACTERS = 5_000_000;
@@ -9,7 +8,7 @@ let loading;
 function matcher() {
   loading ??= fetch(new URL("troubleshooting/catalogue.json", ROOT))
     .then((answer) => answer.json())
-    .then(matcherOf)
+    .then(async (catalogue) => (await import("./matching.js")).matcherOf(catalogue))
     .catch(() => (loading = null)); // The next keystroke tries again.
   return loading;
 }

@@ -7,7 +7,7 @@ import re
 from collections.abc import Iterator
 
 from pygments.lexers import TextLexer, find_lexer_class_by_name
-from pygments.token import STANDARD_TYPES
+from pygments.token import STANDARD_TYPES, Name, Operator, Punctuation
 from pygments.util import ClassNotFound
 
 from hpcguide.clusters import Profile
@@ -52,6 +52,8 @@ def _token_classes(text: str, language: str) -> list[str]:
     for _, kind, value in lexer.get_tokens_unprocessed(text + "\n"):
         # To bash a directive is a comment, but it is the last thing that should be shown faintly.
         plain = value.isspace() or value.startswith(("#SBATCH", "#PBS"))
+        # These are most tokens, and have next to no colour. Their tags would double a page.
+        plain = plain or kind in (Name, Operator, Punctuation)
         classes += ["" if plain else STANDARD_TYPES.get(kind, "")] * len(value)
     return classes + [""] * (len(text) - len(classes))
 
