@@ -11,6 +11,8 @@ import pexpect
 import pytest
 from failure_cases import CASES, FAILS, REFUSED, typed
 
+from hpcguide.pages.project import Project
+
 pytestmark = pytest.mark.lab
 
 ROOT = Path(__file__).parents[2]
@@ -90,6 +92,14 @@ class Account:
         )
         assert result.status == 0, result.stdout + result.stderr
         return result.stdout
+
+    def add_ours(self, first_page):
+        """A handbook whose only live blocks are these: empty pages replace the shared ones."""
+        self.lab.write(f"{self.clone}/clusters/ours.toml", OURS)
+        for route in Project(ROOT).routes_of("narval"):
+            if any(block.live for block in route.blocks):
+                text = first_page if route.page.address == "index.md" else "# Nothing\n"
+                self.lab.write(f"{self.clone}/docs/clusters/ours/{route.page.address}", text)
 
     def read_home(self):
         return self.run("cd && find . -printf '%p %y %s %T@\\n' | sort")
@@ -201,8 +211,7 @@ def test_ctrl_c_cancels_the_one_job_that_it_was_asked_to_queue(account):
 
 
 def test_a_reckless_block_cancels_nothing_and_ctrl_c_ends_a_step_on_both_nodes(account):
-    account.lab.write(f"{account.clone}/clusters/ours.toml", OURS)
-    account.lab.write(f"{account.clone}/docs/clusters/ours/index.md", RECKLESS_GUIDE)
+    account.add_ours(RECKLESS_GUIDE)
     with account.in_salloc() as (terminal, allocation):
         terminal.sendline("./nox -s gpu -- ours")
         terminal.expect("scancel: refused")
@@ -216,9 +225,9 @@ def test_a_reckless_block_cancels_nothing_and_ctrl_c_ends_a_step_on_both_nodes(a
 
 def test_a_run_on_a_stand_in_gpu_writes_a_record_that_gives_the_guide_its_badges(account, site):
     page, record = "docs/clusters/ours/index.md", "evidence/_live/ours.json"
-    for path, text in (("clusters/ours.toml", OURS), (page, PRETENDING_GUIDE)):
-        account.lab.write(f"{account.clone}/{path}", text)
-        site.write(path, text)
+    account.add_ours(PRETENDING_GUIDE)
+    site.write("clusters/ours.toml", OURS)
+    site.write(page, PRETENDING_GUIDE)
     printed = account.run(f"{SALLOC} ./nox -s gpu -- ours 2>&1; test $? = 1")
     assert f"Wrote {record}" in printed
     stored = account.run(f"cat {record} && rm -r evidence")
@@ -245,8 +254,7 @@ def test_a_rehearsal_agrees_with_the_table_of_failures(account):
     for number, case in enumerate(cases.values()):
         guide += (typed(f": case {number}") + case.page).replace("WHERE", "on=login live")
     guide += typed(": case end").replace("WHERE", "on=login live") + "{% endraw %}\n"
-    account.lab.write(f"{account.clone}/clusters/ours.toml", OURS)
-    account.lab.write(f"{account.clone}/docs/clusters/ours/index.md", guide)
+    account.add_ours(guide)
     printed = account.run(f"{SALLOC} ./nox -s gpu -- ours --rehearse 2> /dev/null; test $? = 1")
     parts = re.split(r"(?m)^passed +guide: : case .*", printed)[1:-1]
     wrong = []
