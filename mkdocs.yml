@@ -42,6 +42,7 @@ validation:
 theme:
   name: material
   font: false # Fonts would come from another host.
+  favicon: assets/favicon.svg
   icon:
     logo: material/server-network
   features:

@@ -30,7 +30,7 @@ def report() -> None:
             times = [seconds_of("hpcguide.site", "build", *only, cwd=fork) for _ in range(ROUNDS)]
             print(f"build {title}: {statistics.median(times):.1f} s (median of {ROUNDS})")
         page = max(fork.glob("site/**/index.html"), key=_zipped)
-        print(f"first load, {page.parent.relative_to(fork)}: {_weight(page) / 1000:.0f} kB")
+        print(f"first load, {page.parent.relative_to(fork)}: {_weight(page) / 1000:.1f} kB")
         print(f"a saved edit shows: {_edit(fork):.1f} s (median of {ROUNDS})")
 
 
