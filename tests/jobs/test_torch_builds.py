@@ -102,7 +102,7 @@ def test_every_script_of_the_picker_gets_a_torch_that_fits_or_says_why_not(clust
 def test_a_guides_environment_fits_every_gpu_that_it_does_not_rule_out(cluster):
     project = Project(Path(__file__).parents[2], [cluster])
     route = project.route("software.md", cluster)
-    (requirements,) = (each.text for each in route.files if each.file == "requirements.txt")
+    requirements = "".join(each.text for each in route.files if each.file == "requirements.txt")
     installs = re.compile(r"pip install .*-r requirements.txt|enroot import")
     commands = [each.text for each in route.blocks_so_far if each.kind == "command"]
     builds = [build_in(text, requirements) for text in commands if installs.search(text)]

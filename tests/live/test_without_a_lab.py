@@ -1,6 +1,7 @@
 """What a live run refuses, what it plans, and how the site shows a record. These are made up."""
 
 import os
+import re
 import subprocess
 import sys
 from pathlib import Path
@@ -50,7 +51,7 @@ def test_a_dry_run_plans_each_guides_environment_gpu_and_training_and_writes_not
     result = live(ROOT, cluster, "--dry-run", "--folder", tmp_path)
     assert result.returncode == 0, result.stderr
     guide = result.stdout.partition("\nDDP training\n")[0]
-    assert "requirements.txt" in guide.partition("save requirements.txt")[2]
+    assert re.search(r"(?s)(save|>>) requirements\.txt.* -r \S*requirements\.txt", guide)
     for script in ("gpu", "multi-gpu", "multi-node"):
         assert f"guide: {script}" in guide
     assert "QUEUE" not in result.stdout
