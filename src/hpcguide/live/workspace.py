@@ -14,6 +14,7 @@ from pathlib import Path
 from hpcguide.clusters import Profile
 from hpcguide.errors import HpcguideError, InputError
 from hpcguide.live.shell import Surroundings, Transcript
+from hpcguide.pages.requests import guides_environment
 from hpcguide.pages.routes import Route
 
 _MARKER = ".made-by-hpcguide"
@@ -132,7 +133,7 @@ class Workspace:
 
 def builds_image(profile: Profile) -> bool:
     """Whether the site's PyTorch is that of a container image, which its handbook builds."""
-    return bool(profile.containers and profile.containers.runtime == "enroot")
+    return guides_environment(profile) == "container"
 
 
 def _parent(

@@ -122,11 +122,11 @@ class Expander(jinja2.Environment):
 
     def _snippet(self, name: str) -> str:
         """A file of snippets/, or one of the job templates' programs, exactly as it is."""
-        path = self._root / "snippets" / name
-        text = path.read_text("utf-8-sig") if path.exists() else sources.program(name)
-        return _tagged(text.rstrip("\n") + "\n", f"snippets/{name}" if path.exists() else name, 1)[
-            :-1
-        ]
+        if (path := self._root / "snippets" / name).exists():
+            origin, text = f"snippets/{name}", path.read_text("utf-8-sig")
+        else:
+            origin, text = name, sources.program(name)
+        return _tagged(text.rstrip("\n") + "\n", origin, 1).removesuffix("\n")
 
     def _place_of(self, error: Exception) -> str | None:
         """The innermost line of a page in a traceback. Jinja puts those there as frames."""

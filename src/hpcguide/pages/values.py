@@ -151,9 +151,9 @@ class Cluster:
 
     def _software(self) -> None:
         profile, software = self.profile, self.profile.software
-        self.in_container = guides_environment(profile) == "container"
-        self.uses_wheelhouse = software.wheelhouse and not profile.defaults.uv
         self.env = guides_environment(profile)
+        self.in_container = self.env == "container"
+        self.uses_wheelhouse = software.wheelhouse and not profile.defaults.uv
         self.python_modules = " ".join(software.python_modules)
         self.load_python_line = f"module load {self.python_modules}"
         self.load_python = f"{self.load_python_line}\n" if self.python_modules else ""
