@@ -104,6 +104,7 @@ plugins:
             - recipes/jax.md
         - job-scripts.md
         - troubleshooting.md
+        - get-the-command.md
         - help.md
         - sources.md
   - mkdocs-jupyter: # It only renders. The lab runs notebooks, inside a job.

@@ -28,6 +28,8 @@ function act(button) {
   switch (button.dataset.action) {
     case "copy": // With no last newline, so that nothing runs until the reader presses Enter.
       return copy(button, code, code.textContent.replace(/\n$/, ""));
+    case "all":
+      return copy(button, code, code.textContent);
     case "text":
       return copy(button, file, file.textContent);
     case "download":

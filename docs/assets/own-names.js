@@ -11,14 +11,24 @@ const inputs = [...(form?.elements ?? [])];
 const typed = (kind) => settings.read(`${settings.handbook}.${kind}`);
 const valid = (kind) => (NAME.test(typed(kind)) ? typed(kind) : "");
 
+// The site's top, as one plain word for bash. The build has put it in already if it was told of it.
+const SITE = new URL("../../..", import.meta.url);
+const encoded = (mark) => `%${mark.charCodeAt(0).toString(16)}`;
+
 function ownName(kind, example) {
+  if (kind === "site") return SITE.origin + SITE.pathname.replace(/[^\w/.%~-]/g, encoded);
   if (kind === "initial") return valid("user").slice(0, 1);
   // An example account such as personal-student follows the user name, until an account is given.
   const exampleUser = document.querySelector("[data-handbook]").dataset.user;
   return valid(kind) || (valid("user") && example.includes(exampleUser) ? example.replace(exampleUser, valid("user")) : "");
 }
 
-export function fillNames() {
+export function ownAccount() {
+  const example = form?.elements.account?.dataset.example;
+  return example ? ownName("account", example) : "";
+}
+
+function fillNames() {
   for (const span of document.querySelectorAll("[data-own]")) {
     span.dataset.example ??= span.textContent;
     const name = ownName(span.dataset.own, span.dataset.example);

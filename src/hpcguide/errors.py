@@ -12,6 +12,11 @@ class HpcguideError(Exception):
 
     exit_status = 1
 
+    def __init__(self, message: str, *, option: str | None = None) -> None:
+        super().__init__(message)
+        # Each reason with the option of `new` to change, so that a form can show it by that field.
+        self.reasons = [(option, message)]
+
 
 class InputError(HpcguideError):
     """Bad usage or unreadable input. The command exits with 2."""

@@ -43,7 +43,7 @@ def test_copied_text_needs_no_edit(visit, cluster):
     examples = {int(n) for route in routes for n in re.findall(r"\b4\d{3}\b", route.page.text)}
     with Lab.start(project.clusters[cluster]) as lab:
         for route in routes:
-            with contextlib.closing(Replay(route, LabStage(ROOT, lab))) as replay:
+            with contextlib.closing(Replay(route, LabStage(lab))) as replay:
                 replay.play(route.blocks[-1])
                 replay.finish()
         ids = {job.id for job in lab.jobs()}

@@ -8,7 +8,8 @@ import pytest
 from log_cases import HARMLESS
 from workspace import DEADLINE, Workspace
 
-from hpcguide.lab.bundle import own_files
+from hpcguide.bundle import own_files
+from hpcguide.lab.practice import DEPENDENCIES
 from hpcguide.lab.system import archive
 
 pytestmark = pytest.mark.lab
@@ -20,7 +21,7 @@ RANKS = Path(__file__).with_name("in_lab") / "one_dead_rank.py"
 
 
 def with_the_command(lab):
-    lab.run("mkdir -p ~/lib && tar -xmC ~/lib", input=archive(own_files()))
+    lab.run("mkdir -p ~/lib && tar -xmC ~/lib", input=archive(own_files(*DEPENDENCIES)))
     return Workspace(lab, "why")
 
 

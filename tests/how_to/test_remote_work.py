@@ -39,7 +39,7 @@ class Reader:
     def following(self, page, *, until=None):
         """Paste a page's blocks, up to the one that holds `until`, and stay there."""
         (route,) = (r for r in self.project.routes(page) if r.cluster == self.lab.profile.name)
-        with contextlib.closing(Replay(route, LabStage(ROOT, self.lab))) as replay:
+        with contextlib.closing(Replay(route, LabStage(self.lab))) as replay:
             for block in route.blocks:
                 if until and until in block.text:
                     break

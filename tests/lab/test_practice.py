@@ -12,10 +12,10 @@ import sys
 import pytest
 from click.testing import CliRunner
 
+from hpcguide.bundle import own_files
 from hpcguide.cli import main
 from hpcguide.clusters import load_profile
 from hpcguide.clusters.hosts import expand
-from hpcguide.lab.bundle import own_files
 from hpcguide.lab.practice import bring_up, running_lab, take_down
 
 pytestmark = pytest.mark.lab

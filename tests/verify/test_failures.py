@@ -49,7 +49,7 @@ def play(route, stage):
 
 
 def follow(site, lab, page):
-    return play(route_of(site, lab.profile.name, page), LabStage(site.root, lab))
+    return play(route_of(site, lab.profile.name, page), LabStage(lab))
 
 
 def logged_in(lab, page):
@@ -74,7 +74,7 @@ def test_in_a_temporary_folder(site, name):
     page = RUN[name].page.replace("WHERE", "on=anywhere")
     site.write("docs/page.md", "{% raw %}\n" + page + "{% endraw %}\n")
     with verdict_on(RUN[name]):
-        play(site.route("page.md"), LocalStage(site.root))
+        play(site.route("page.md"), LocalStage())
 
 
 @pytest.mark.lab

@@ -58,7 +58,7 @@ def follow(name, lab):
     project = Project(ROOT, [name])
     for page in (f"clusters/{name}/index.md", "ssh.md", "storage.md", "interactive.md"):
         route = project.route(page, name)
-        with contextlib.closing(Replay(route, LabStage(ROOT, lab))) as replay:
+        with contextlib.closing(Replay(route, LabStage(lab))) as replay:
             replay.play(route.blocks[-1])
 
 

@@ -22,7 +22,7 @@ def output(text):
 def replay(site, page):
     site.write("docs/page.md", page)
     route = site.route("page.md")
-    run = Replay(route, LocalStage(site.root))
+    run = Replay(route, LocalStage())
     try:
         run.play(route.blocks[-1])
         return [proof.level for proof in run.finish().values()]

@@ -23,7 +23,7 @@ def replay(site, lab_of):
     def play(page):
         site.write("docs/clusters/killarney/index.md", page)
         route = site.route("clusters/killarney/index.md")
-        with contextlib.closing(Replay(route, LabStage(site.root, lab_of("killarney")))) as run:
+        with contextlib.closing(Replay(route, LabStage(lab_of("killarney")))) as run:
             run.play(route.blocks[-1])
 
     return play

@@ -1,7 +1,6 @@
 """`hpcguide why`."""
 
 import json
-import os
 import re
 import shutil
 import sys
@@ -15,20 +14,19 @@ import click
 from hpcguide.cli import completion
 from hpcguide.clusters import Profile, load_profile
 from hpcguide.clusters.here import cluster_here
-from hpcguide.clusters.loader import built_in
 from hpcguide.clusters.rules import Rules
 from hpcguide.errors import InputError
 from hpcguide.failures import pbs, slurm
-from hpcguide.failures.catalogue import failures, plain_text, waits
-from hpcguide.failures.diagnosis import Cause, Diagnosis, diagnose
+from hpcguide.failures.catalogue import plain_text, waits
+from hpcguide.failures.diagnosis import SHOWN_CAUSES, Cause, Diagnosis, diagnose
 from hpcguide.failures.job import Job
-from hpcguide.failures.matching import Matcher
+from hpcguide.failures.matching import Matcher, matcher_for
 from hpcguide.failures.next_request import next_request
 from hpcguide.jobs.check.spelling import printable
+from hpcguide.website import site_address
 
 # 123, a task such as 123_4, 123+0 or 123[4], and PBS's 123.server. Not 123.out.
 _JOB_ID = re.compile(r"\d+(_\d+|\+\d+|\[\d*\])?(\.(?!(out|err|log|txt)$)[\w.-]+)?(@[\w.-]+)?")
-_OTHER_CAUSES = 3
 _WIDTH = 100
 _JOB_KEYS = ("id", "name", "scheduler", "phase", "state", "exit", "reason")
 _USE_KEYS = ("seconds_used", "seconds_asked", "mebibytes_used", "mebibytes_asked")
@@ -50,11 +48,8 @@ def command(cluster: str | None, as_json: bool, what: str | None) -> None:
     Takes a job's id, a log, or - for standard input. With none, it takes your last job. It only
     reads. Exits with 1 if it found a cause or the job failed.
     """
-    # A log may be from another cluster than the one that is named.
-    profiles = {each.name: each for each in built_in()}
-    if named := load_profile(cluster) if cluster else None:
-        profiles[named.name] = named
-    matcher = Matcher(failures(list(profiles.values())))
+    named = load_profile(cluster) if cluster else None
+    matcher = matcher_for(named)
     if what is None or (_JOB_ID.fullmatch(what) and not Path(what).is_file()):
         found = diagnose(_job(what, named.scheduler if named else None), matcher)
     else:
@@ -105,8 +100,7 @@ def _of_file(name: str, matcher: Matcher) -> Diagnosis:
 
 
 def _url(cause: Cause) -> str:
-    site = os.environ.get("HPCGUIDE_SITE", "")
-    return f"{site.rstrip('/')}{'/' if site else ''}{cause.seen.failure.url}"
+    return site_address() + cause.seen.failure.url
 
 
 def _as_data(found: Diagnosis, request: str | None) -> dict[str, Any]:
@@ -131,7 +125,7 @@ def _paragraphs(found: Diagnosis, request: str | None) -> Iterator[list[str]]:
         yield [_headline(job)]
     if found.causes:
         yield list(_explained(found.causes[0], job))
-        others = found.causes[1 : 1 + _OTHER_CAUSES]
+        others = found.causes[1:SHOWN_CAUSES]
         yield [f"Also: {each.seen.failure.title} ({_url(each)})" for each in others]
     else:
         yield [_wrapped(line) for line in _without_a_cause(found)]

@@ -7,7 +7,7 @@ from collections.abc import Collection, Iterable, Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
-from hpcguide.lab.rendering import is_a_leftover
+from hpcguide.bundle import is_a_leftover
 from hpcguide.pages.hashing import digest
 
 PACKAGE = Path(__file__).resolve().parents[1]

@@ -14,7 +14,8 @@ from hpcguide.lab.system import lab_files
 from hpcguide.lab.topology import Topology
 from hpcguide.pages.hashing import digest
 from hpcguide.pages.programs import program_kind
-from hpcguide.pages.routes import PickerRoute, Route
+from hpcguide.pages.routes import Route
+from hpcguide.website import EXAMPLE_HOST
 
 if sys.version_info >= (3, 11):
     import tomllib
@@ -24,7 +25,7 @@ else:
 _LABS_FILES = ("lab/image", "lab/config", "lab/guest")
 # What these make is hashed instead: a page's blocks, a profile's values, and the lab's files.
 _HASHED_BY_RESULT = (
-    *(f"pages/{name}.py" for name in ("expand", "offers", "project", "requests")),
+    *(f"pages/{name}.py" for name in ("expand", "form", "project", "requests")),
     *("jobs", "clusters", *_LABS_FILES, "lab/slurm.py", "lab/pbs.py"),
 )
 # These store a result, word a message, or get the machine ready.
@@ -42,10 +43,10 @@ def inputs_of(route: Route, root: Path) -> dict[str, str]:
     inputs = {"runner": _runner(in_lab=bool(route.profile))}
     if route.profile:
         inputs["lab"] = _lab(route.profile)
-    if isinstance(route, PickerRoute):  # Only its requests are judged.
-        return inputs
-    if not route.profile or any(b.after == "clone" for b in route.blocks_so_far):
+    if not route.profile or any(EXAMPLE_HOST in b.source for b in route.blocks_so_far):
         inputs["hpcguide"] = digest([_called_by(route), _packaging(root / "pyproject.toml")])
+    if any(block.after == "download" for block in route.blocks):  # Its name is a hash of its files.
+        inputs["archive"] = files_digest(texts_below(PACKAGE / "pages/handover.py"))
     return inputs
 
 

@@ -10,7 +10,7 @@ from hpcguide.evidence.sealed import EvidenceError, read_sealed, write_sealed
 from hpcguide.pages.blocks import Block
 from hpcguide.pages.routes import Route
 
-LEVELS = ("stale", "parsed", "accepted", "stand-in", "ran", "output")
+LEVELS = ("stale", "parsed", "stand-in", "ran", "output")
 # The records of live runs. No cluster's name starts like this.
 LIVE_FOLDER = "evidence/_live"
 

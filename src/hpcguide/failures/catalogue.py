@@ -1,4 +1,4 @@
-"""The catalogue of failures, behind `hpcguide why`, the troubleshooting page and its search."""
+"""The catalogue of failures, behind `hpcguide why` and the troubleshooting page."""
 
 import dataclasses
 import functools
@@ -58,7 +58,6 @@ class Failure:
 
     @property
     def expressions(self) -> list[str]:
-        """In the syntax that Python and JavaScript share."""
         if self.pattern:
             return [self.pattern]
         escaped = (_SPECIAL.sub(r"\\\g<0>", message) for message in self.messages)

@@ -16,6 +16,8 @@ from hpcguide.failures.matching import QUIET_LINES, Matcher, Sighting, rank_of
 _LOG_FOLDER = re.compile(r"log|out|err|slurm|pbs", re.IGNORECASE)
 _LOG_ENDING = r"(\.(out|err|log|txt|OU|ER)|\.[oe]\d+(\.\d+)?)$"
 _MOST_LOGS = 4
+# The likeliest, and those that are only named after it.
+SHOWN_CAUSES = 4
 # The clocks of a node and a file server differ, and an epilog may write a last line.
 _LATE_SECONDS = 600
 

@@ -1,14 +1,12 @@
-"""Find the catalogue's failures in a log's lines, the likeliest cause first.
-
-docs/assets/matching.js does the same in the browser, with what `Matcher.as_data` gives it.
-tests/log_cases.py holds the two to the same answers.
-"""
+"""Find the catalogue's failures in a log's lines, the likeliest cause first."""
 
 import re
 from collections.abc import Iterable, Iterator, Sequence
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
-from hpcguide.failures.catalogue import RANKS, Failure, plain_text
+from hpcguide.clusters import Profile
+from hpcguide.clusters.loader import built_in
+from hpcguide.failures.catalogue import RANKS, Failure, failures
 
 # The entry for an exception that has no entry of its own.
 _EXCEPTION = "python-exception"
@@ -131,32 +129,11 @@ class Matcher:
         start = max(0, match.start() - lead) if match.end() > _SHOWN_CHARACTERS else 0
         return failure, line.text[start : start + _SHOWN_CHARACTERS].strip()
 
-    def as_data(self) -> dict[str, Any]:
-        entries = [
-            {
-                "id": failure.id,
-                "title": failure.title,
-                "heading": failure.messages[0],
-                "fix": plain_text(failure.fix),
-                "url": failure.url,
-                "rank": RANKS.index(failure.rank),
-                "broad": failure.broad,
-                "isTimeLimit": failure.is_time_limit,
-                "printedAsWarning": failure.printed_as_warning,
-                "mayExplainException": _may_explain_exception(failure),
-                "expressions": [] if failure.id == _EXCEPTION else failure.expressions,
-            }
-            for failure in self.failures
-        ]
-        return {
-            "failures": entries,
-            "patterns": _PATTERNS,
-            "otherException": _EXCEPTION,
-            "causeRank": RANKS.index("cause"),
-            "nearLines": NEAR_LINES,
-            "quietLines": QUIET_LINES,
-            "shownCharacters": _SHOWN_CHARACTERS,
-        }
+
+def matcher_for(cluster: Profile | None) -> Matcher:
+    """A log may be from another cluster than the one that is named, so it knows all of them."""
+    profiles = {each.name: each for each in (*built_in(), *filter(None, [cluster]))}
+    return Matcher(failures(list(profiles.values())))
 
 
 def rank_of(seen: Sighting) -> int:

@@ -52,14 +52,16 @@ def checkpoint_of(
             option = "--resumes-itself" if resumes_itself else "--resume-with"
             raise InputError(
                 f"{option} needs --checkpoint PATH, the file or folder that the program saves. "
-                f"{_USE_THE_VARIABLE}"
+                f"{_USE_THE_VARIABLE}",
+                option="checkpoint",
             )
         names_it = command and "CHECKPOINT" in _variables(" ".join(command.words))
         return Checkpoint(is_declared=bool(names_it))
     if resumes_itself == (resume_with is not None):
         raise InputError(
             "--checkpoint needs exactly one of these. If the program needs a flag to resume, give "
-            "that, as in --resume-with=--resume. If it finds its checkpoint, add --resumes-itself."
+            "that, as in --resume-with=--resume. If it finds its checkpoint, add --resumes-itself.",
+            option="resume-with",
         )
     arguments = None if resume_with is None else _arguments(resume_with, command)
     if path in ("$CHECKPOINT", "${CHECKPOINT}"):
@@ -70,7 +72,8 @@ def checkpoint_of(
     if is_array and not is_per_task:
         raise InputError(
             f"The runs of the array would all save to {path}. Put '$SLURM_ARRAY_TASK_ID' into that "
-            "path, in single quotes, both after --checkpoint and in a --shell line."
+            "path, in single quotes, both after --checkpoint and in a --shell line.",
+            option="checkpoint",
         )
     return Checkpoint(
         path=path_for_bash(path),
@@ -87,28 +90,35 @@ def _variables(text: str) -> set[str]:
 
 def _check_path(path: str, names: set[str], profile: Profile) -> None:
     if not path.isprintable() or len(path) > _LONGEST or path[:1] in ("", "-", "(", "!"):
-        raise InputError(f"{path[:200]!r} cannot name a checkpoint. Give a file or a folder.")
+        raise InputError(
+            f"{path[:200]!r} cannot name a checkpoint. Give a file or a folder.",
+            option="checkpoint",
+        )
     if re.search(r"[*?`$]|%[jAax]", VARIABLE.sub("", path)) or "CHECKPOINT" in names:
         raise InputError(
             f"--checkpoint takes one path, with no pattern or command in it, and {path!r} is none. "
-            "If the files' names change, give the folder that holds them."
+            "If the files' names change, give the folder that holds them.",
+            option="checkpoint",
         )
     if re.fullmatch(r"[./]+|~|\$\{?(HOME|SCRATCH|PWD)\}?", posixpath.normpath(path)):
         raise InputError(
             f"Other files than the checkpoint change in {path!r}. Give the checkpoint's own file, "
-            "or a folder that holds this run alone."
+            "or a folder that holds this run alone.",
+            option="checkpoint",
         )
     local = {"TMPDIR", "SLURM_TMPDIR", profile.local_scratch and profile.local_scratch.variable}
     if names & local:
         raise InputError(
             f"{path} is on the node's own disk, which the next attempt will not have. "
-            "Have the program save to shared storage."
+            "Have the program save to shared storage.",
+            option="checkpoint",
         )
     is_chain = profile.pbs or profile.rules.no_submit_from_jobs
     if is_chain and (changing := names & {*_JOB_IDS, "SLURM_ARRAY_TASK_ID"}):
         raise InputError(
             f"On {profile.name}, ${min(changing)} does not stay the same from one attempt to the "
-            f"next. {_USE_THE_VARIABLE}"
+            f"next. {_USE_THE_VARIABLE}",
+            option="checkpoint",
         )
 
 
@@ -116,15 +126,19 @@ def _arguments(text: str, command: Command | None) -> str:
     if command and not command.forwards_arguments:
         raise InputError(
             'The command does not say which program gets --resume-with. Write "$@" after that '
-            "program, in the --shell line or in the script that starts it."
+            "program, in the --shell line or in the script that starts it.",
+            option="command",
         )
     try:
         words = shlex.split(text) if text.isprintable() and len(text) <= _LONGEST else []
     except ValueError as error:
-        raise InputError(f"--resume-with cannot be split into words: {error}.") from None
+        raise InputError(
+            f"--resume-with cannot be split into words: {error}.", option="resume-with"
+        ) from None
     if not words or re.search(r"\$[({]|`|\*", VARIABLE.sub("", text)):
         raise InputError(
             "--resume-with takes plain words and variables, as '--resume $CHECKPOINT'. To search "
-            "for the newest file, do so in a --shell line, and give --resumes-itself."
+            "for the newest file, do so in a --shell line, and give --resumes-itself.",
+            option="resume-with",
         )
     return " ".join(map(path_for_bash, words))

@@ -30,7 +30,9 @@ def select(template: Template, profile: Profile, wish: Wish) -> Selection:
     queue = next(iter(routes)) if wish.partition is None else wish.partition
     if queue not in routes:
         hint = choices_hint(queue, routes)
-        raise InputError(f"{profile.name} takes no jobs in a queue {queue!r}. {hint}")
+        raise InputError(
+            f"{profile.name} takes no jobs in a queue {queue!r}. {hint}", option="partition"
+        )
     kind = None if wish.gpus == 0 else gpu_kind(profile, wish.gpu_type, None)
     group = _commonest(profile, routes[queue].partitions, kind, wish.gpus or 1)
     gpus = gpu_count(template, profile, kind, wish, group, []) if kind else 0

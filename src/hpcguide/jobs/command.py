@@ -1,5 +1,6 @@
 """A user's command, as plain words or as a line of shell, made fit for any launcher to start."""
 
+import functools
 import itertools
 import re
 import shlex
@@ -9,6 +10,7 @@ from typing import NamedTuple
 from hpcguide.errors import InputError
 
 MAX_COMMAND = 100_000  # Characters. Linux refuses one argument of more than 128 KiB.
+_refusal = functools.partial(InputError, option="command")
 
 # These start a program, but only bash has them, so neither exec nor a launcher can find them.
 _BUILTINS = ("source", ".", "eval", "exec", "command")
@@ -65,13 +67,13 @@ class Command(NamedTuple):
 def from_words(words: Sequence[str]) -> Command:
     """A command whose words all stay text."""
     if isinstance(words, str):
-        raise InputError('Give the command as a list of words, as ["python", "train.py"].')
+        raise _refusal('Give the command as a list of words, as ["python", "train.py"].')
     _check_characters(words)
     program = words[0]
     if not program or program.startswith("-"):
-        raise InputError(f"The command starts with {program!r}. Start it with a program's name.")
+        raise _refusal(f"The command starts with {program!r}. Start it with a program's name.")
     if re.match(r"[^/=\s]*\s", program):
-        raise InputError(
+        raise _refusal(
             f"No program is called {program!r}. Give each word separately, with no quotes around "
             "them all. For pipes or variables, use --shell 'LINE'."
         )
@@ -91,7 +93,7 @@ def from_shell(line: str) -> Command:
     """A line that bash reads in the job."""
     _check_characters([line])
     if not line.strip() or "\n" in line or "\r" in line:
-        raise InputError("--shell takes one line of commands. Join several with &&, or use a file.")
+        raise _refusal("--shell takes one line of commands. Join several with &&, or use a file.")
     parts = _parts(line)
     commands = range(0, len(parts), 2)
     heads = [i for i in commands if not (i and parts[i - 1] in ("|", "|&"))]
@@ -153,9 +155,9 @@ def looks_like_shell(words: Sequence[str]) -> str | None:
 
 def _check_characters(words: Sequence[str]) -> None:
     if sum(len(word) + 1 for word in words) > MAX_COMMAND:
-        raise InputError(f"A command may be {MAX_COMMAND:,} characters long. Use a file.")
+        raise _refusal(f"A command may be {MAX_COMMAND:,} characters long. Use a file.")
     if any(re.search("[\0\ud800-\udc7f\udd00-\udfff]", word) for word in words):
-        raise InputError("The command holds a NUL or a broken character, which no program can get.")
+        raise _refusal("The command holds a NUL or a broken character, which no program can get.")
 
 
 def _is_shell_call(words: Sequence[str]) -> bool:
@@ -179,17 +181,15 @@ def _parts(line: str) -> list[str]:
     for piece in _PIECE.findall(line):
         depth += (piece == "(") - (piece == ")")
         if piece in ("'", '"', "`", "\\"):
-            raise InputError(
-                f"--shell: the {piece} is never closed. Close it, or put \\ before it."
-            )
+            raise _refusal(f"--shell: the {piece} is never closed. Close it, or put \\ before it.")
         if piece in _SEPARATORS and depth <= 0:
             parts += [piece, ""]
         elif not (piece.startswith("#") and (not parts[-1] or parts[-1][-1].isspace())):
             parts[-1] += piece
     if depth > 0:
-        raise InputError("--shell: a ( is never closed. Close it, or put \\ before it.")
+        raise _refusal("--shell: a ( is never closed. Close it, or put \\ before it.")
     if not parts[-1].strip() and parts[-2:-1] != [";"]:
-        raise InputError("--shell: the line must end with a command, or the job would end at once.")
+        raise _refusal("--shell: the line must end with a command, or the job would end at once.")
     return parts if parts[-1].strip() else parts[:-2] or parts
 
 

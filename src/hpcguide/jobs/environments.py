@@ -27,7 +27,7 @@ def environment(text: str, profile: Profile) -> Environment:
     """Raises InputError for what names none, and HpcguideError for what the cluster lacks."""
     software = profile.software
     if not text.isprintable() or len(text) > _LONGEST:
-        raise InputError(f"{text[:200]!r} cannot name an environment. {_VALID}")
+        raise InputError(f"{text[:200]!r} cannot name an environment. {_VALID}", option="env")
     match text.partition(":"):
         case ("auto", "", ""):
             return Environment("auto", modules=software.python_modules)
@@ -42,7 +42,9 @@ def environment(text: str, profile: Profile) -> Environment:
         case ("container", colon, image) if bool(colon) == bool(image):
             return _container(image, profile)
     if not text or text.startswith("-") or _MEANT_AS_TOOLS.fullmatch(text):
-        raise InputError(f"{text!r} names no environment. {_VALID} For a folder, start with ./")
+        raise InputError(
+            f"{text!r} names no environment. {_VALID} For a folder, start with ./", option="env"
+        )
     folder = re.sub(r"(/bin/(activate|python[0-9.]*))?/*$", "", text, count=1)
     return Environment("venv", path_for_bash(f"{folder}/bin/activate"), software.python_modules)
 
@@ -50,7 +52,9 @@ def environment(text: str, profile: Profile) -> Environment:
 def _container(image: str, profile: Profile) -> Environment:
     containers = profile.containers
     if not containers or profile.pbs:
-        raise HpcguideError(f"We have no container form for {profile.name}. Choose another --env.")
+        raise HpcguideError(
+            f"We have no container form for {profile.name}. Choose another --env.", option="env"
+        )
     image = image or ("pytorch.sqsh" if containers.runtime == "enroot" else "pytorch.sif")
     # pyxis takes a name that does not start like a path for an image to download.
     path = image if re.match(r"[/~$]|\.\.?/|\w+://", image) else f"./{image}"

@@ -10,11 +10,12 @@ from hpcguide.clusters import Profile
 from hpcguide.errors import HpcguideError, InputError, choices_hint
 from hpcguide.jobs import request, sources, values
 from hpcguide.jobs.catalog import CHAIN_OF_ATTEMPTS, PRIMES, TEMPLATES, WARN_SECONDS, Template
-from hpcguide.jobs.check import Report, check_script
+from hpcguide.jobs.check import Request, check_script
 from hpcguide.jobs.checkpoints import NOT_DECLARED, checkpoint_of
 from hpcguide.jobs.chunks import Selection, select, usual_time
 from hpcguide.jobs.environments import Environment, environment
 from hpcguide.jobs.quoting import for_comment
+from hpcguide.jobs.refusals import refuse_findings
 from hpcguide.jobs.sizing import Wish, size
 from hpcguide.jobs.torch_builds import (
     NGC,
@@ -27,8 +28,6 @@ from hpcguide.jobs.torch_builds import (
 
 __all__ = ["Job", "render_job", "template_names"]
 
-# The checker's advice names the scheduler's options.
-_OPTIONS_OF_NEW = {"--gres=gpu:": "--gpus ", "ncpus and mem": "--cpus and --mem"}
 _MOST_WARN_SECONDS = 65535  # Slurm's limit.
 
 
@@ -37,7 +36,7 @@ class Job:
     """A job script, the name to save it under, and the text of the other files that it needs.
 
     `warning` says why the PyTorch that the job would get cannot use its GPUs, and `notes` where the
-    request may not mean what it seems to.
+    request may not mean what it seems to. `request` and `environment` are what was chosen for it.
     """
 
     script: str
@@ -45,6 +44,8 @@ class Job:
     files: Mapping[str, str]
     warning: str | None = None
     notes: tuple[str, ...] = ()
+    request: Request = dataclasses.field(default_factory=Request)
+    environment: Environment = dataclasses.field(default_factory=lambda: Environment("none"))
 
 
 def template_names(profile: Profile) -> list[str]:
@@ -104,7 +105,9 @@ def render_job(
     is_chain = kind.resumes and bool(profile.rules.no_submit_from_jobs)
     makes_no_array = is_chain or (kind.resumes and profile.pbs) or not kind.example.command
     if array is not None and makes_no_array:
-        raise InputError(f"This {template} script makes no array. Submit it once for each run.")
+        raise InputError(
+            f"This {template} script makes no array. Submit it once for each run.", option="array"
+        )
     if is_chain:
         kind = dataclasses.replace(kind, array=CHAIN_OF_ATTEMPTS)
     own = request.own_command(template, command, shell)
@@ -126,7 +129,10 @@ def render_job(
     if own and own.launcher and kind.launcher and wish.gpus != 0:
         kind = request.around_launcher(kind, own, wish.nodes, profile)
     elif own and own.launcher == "srun" and place.kind == "container":
-        raise InputError("An image has no srun, and the script starts the container. Leave it out.")
+        raise InputError(
+            "An image has no srun, and the script starts the container. Leave it out.",
+            option="command",
+        )
     resources = (select if profile.pbs else size)(kind, profile, wish)
     installs_torch = place.kind == "auto" and not own and "torch" in kind.example.packages
     if installs_torch and resources.gpus and wheelhouse_misfit(profile, resources.gpu_type):
@@ -161,24 +167,25 @@ def render_job(
         trains=bool(kind.launcher),
     )
     # The checker sees the example, so that it judges the request and not the user's program.
-    script = render(command=example.command, example=True)
-    report = check_script(script, profile)
+    script = checked = render(command=example.command, example=True)
+    report = check_script(checked, profile)
     # A warning may come a minute early.
     least = math.ceil((warn_seconds or WARN_SECONDS) / 60) + 1
     if kind.warns and (report.request.time_minutes or math.inf) <= least:
         if kind.resumes or warn_seconds:
             raise HpcguideError(
                 f"The program is stopped up to {least} minutes before the time limit, so it would "
-                f"never get to work. Ask for at least {least + 1} minutes, and add its start-up."
+                f"never get to work. Ask for at least {least + 1} minutes, and add its start-up.",
+                option="time",
             )
         render = functools.partial(render, warn_seconds=0)  # A trial this short has little to save.
         script = render(command=example.command, example=True)
-    _refuse_findings(report)
+    refuse_findings(checked, report, asks_memory=mem is not None)
     files = {each: sources.program(each) for each in example.files if not own or each == "ddp.py"}
     if own:
         script = render(command=own.words, example=False)
         if kind.resumes and own.launcher:  # Its options must agree with the request.
-            _refuse_findings(check_script(script, profile))
+            refuse_findings(script, check_script(script, profile))
     elif place.kind != "container":
         torch = [sources.as_comment(warning)] if warning else build.requirements
         files |= sources.packages(example, torch, for_uv=place.kind == "uv")
@@ -196,7 +203,13 @@ def render_job(
             "each. It must share the work by RANK and WORLD_SIZE, or the copies will clash."
         )
     return Job(
-        script=script, filename=f"{name}.{suffix}", files=files, warning=warning, notes=tuple(notes)
+        script=script,
+        filename=f"{name}.{suffix}",
+        files=files,
+        warning=warning,
+        notes=tuple(notes),
+        request=report.request,
+        environment=place,
     )
 
 
@@ -205,16 +218,20 @@ def _template(name: str, profile: Profile) -> Template:
     if name in offered:
         return TEMPLATES[name]
     if name not in TEMPLATES:
-        raise InputError(f"There is no template {name!r}. {choices_hint(name, offered)}")
+        raise InputError(
+            f"There is no template {name!r}. {choices_hint(name, offered)}", option="template"
+        )
     if profile.pbs and not TEMPLATES[name].for_pbs:
         raise HpcguideError(
             f"The {name} template needs Slurm, and {profile.name} runs PBS. "
-            f"Valid: {', '.join(offered)}."
+            f"Valid: {', '.join(offered)}.",
+            option="template",
         )
     lacks = TEMPLATES[name].lacks(profile)
     raise HpcguideError(
         f"The {name} template needs {lacks}, and {profile.name} is not known to have any. "
-        f"Valid: {', '.join(offered)}."
+        f"Valid: {', '.join(offered)}.",
+        option="template",
     )
 
 
@@ -223,7 +240,9 @@ def _environment(template: str, text: str, profile: Profile) -> Environment:
         return environment(text, profile)
     place = environment("container" if text == "auto" else text, profile)
     if place.kind != "container":
-        raise InputError("This template runs in an image. Leave out --env, or take another.")
+        raise InputError(
+            "This template runs in an image. Leave out --env, or take another.", option="env"
+        )
     return place
 
 
@@ -254,12 +273,3 @@ def _made_by(template: str, cluster: str, options: request.Options, command: Seq
         elif value is not None:
             words += [f"--{name}", str(value)]
     return for_comment(["hpcguide", "new", *words, *(["--", *command] if command else [])])
-
-
-def _refuse_findings(report: Report) -> None:
-    """Warnings too: a script that would be misread is of no more use than one that is refused."""
-    if report.findings:
-        text = "\n".join(f"{each.message}. {each.fix}" for each in report.findings)
-        for theirs, ours in _OPTIONS_OF_NEW.items():
-            text = text.replace(theirs, ours)
-        raise HpcguideError(text)

@@ -30,34 +30,50 @@ def check_size(
     # PBS has no srun to start a task for each GPU on several nodes.
     spreads = template.several_nodes and not (profile.pbs and template.launcher == "srun")
     if (nodes or 1) > 1 and not spreads:
-        raise InputError(f"The {name} template runs on one node. Use multi-node for {nodes}.")
+        raise InputError(
+            f"The {name} template runs on one node. Use multi-node for {nodes}.", option="nodes"
+        )
     if template.needs_gpus == "never" and (gpus or gpu_type is not None):
-        raise InputError(f"The {name} template asks for no GPU. Use the gpu template.")
+        raise InputError(
+            f"The {name} template asks for no GPU. Use the gpu template.",
+            option="gpus" if gpus else "gpu-type",
+        )
     if template.needs_gpus == "always" and gpus == 0:
-        raise InputError(f"The {name} template needs a GPU. For none, use the cpu template.")
+        raise InputError(
+            f"The {name} template needs a GPU. For none, use the cpu template.", option="gpus"
+        )
     if gpus == 0 and gpu_type is not None:
-        raise InputError("--gpus 0 contradicts --gpu-type. Leave one out.")
+        raise InputError("--gpus 0 contradicts --gpu-type. Leave one out.", option="gpus")
 
 
 def check_options(name: str, options: Options) -> None:
     template = TEMPLATES[name]
     for option in ("checkpoint", "resume-with", "resumes-itself"):
         if options[option] is not None and not template.resumes:
-            raise InputError(f"The {name} template does not resume. For --{option}, use resume.")
+            raise InputError(
+                f"The {name} template does not resume. For --{option}, use resume.", option=option
+            )
     if options["warn-seconds"] is not None and not template.warns:
         valid = " or ".join(each for each in TEMPLATES if TEMPLATES[each].warns)
-        raise InputError(f"The {name} template gives no warning. For --warn-seconds, use {valid}.")
+        raise InputError(
+            f"The {name} template gives no warning. For --warn-seconds, use {valid}.",
+            option="warn-seconds",
+        )
 
 
 def own_command(template: str, words: Sequence[str], shell: str | None) -> Command | None:
     if shell is None and not words:
         return None
     if not TEMPLATES[template].example.command:
-        raise InputError(f"The {template} template takes no command. Leave it out.")
+        raise InputError(
+            f"The {template} template takes no command. Leave it out.", option="command"
+        )
     if shell is None:
         return from_words(words)
     if words:
-        raise InputError("Give the command either with --shell or after --, and not both.")
+        raise InputError(
+            "Give the command either with --shell or after --, and not both.", option="command"
+        )
     return from_shell(shell)
 
 
@@ -91,11 +107,14 @@ def around_launcher(kind: Template, own: Command, nodes: int, profile: Profile) 
     allowed = _LOCAL_LAUNCHERS[:1] if nodes > 1 else _LOCAL_LAUNCHERS
     if kind.resumes and own.launcher in allowed:
         if nodes > 1 and (option := _MEETING.search(" ".join(own.words))):
-            raise InputError(f"The script tells torchrun of the nodes. Leave out {option[0]}.")
+            raise InputError(
+                f"The script tells torchrun of the nodes. Leave out {option[0]}.", option="command"
+            )
         return dataclasses.replace(kind, launcher="torchrun")
     ours = "torchrun" if profile.pbs else kind.launcher
     raise InputError(
         f"This template starts the command with {ours} already. Leave out {own.launcher} and its "
         "options, as in: -- python train.py. To keep your own launcher, use the gpu template "
-        "with --gpus. If the command starts with `uv run`, leave that out and add --env uv."
+        "with --gpus. If the command starts with `uv run`, leave that out and add --env uv.",
+        option="command",
     )

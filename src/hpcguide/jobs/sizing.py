@@ -59,7 +59,9 @@ def size(template: Template, profile: Profile, wish: Wish) -> Resources:
         hint = choices_hint(partition, profile.partitions)
         if profile.rules.routes_jobs:
             hint = "Leave it out: the site chooses one."
-        raise InputError(f"{profile.name}'s profile has no partition {partition!r}. {hint}")
+        raise InputError(
+            f"{profile.name}'s profile has no partition {partition!r}. {hint}", option="partition"
+        )
     _check_rules(profile, wish)
     kind = None if wish.gpus == 0 else gpu_kind(profile, wish.gpu_type, partition)
     place, group = _place(template, profile, kind, wish)
@@ -68,7 +70,9 @@ def size(template: Template, profile: Profile, wish: Wish) -> Resources:
     cpus, memory = share_of(template, profile, kind, gpus, wish, group, limits)
     tasks = gpus if template.launcher == "srun" else 1
     if (wish.cpus or 0) % tasks:
-        raise InputError(f"--cpus is shared among {tasks} tasks. Give a multiple of {tasks}.")
+        raise InputError(
+            f"--cpus is shared among {tasks} tasks. Give a multiple of {tasks}.", option="cpus"
+        )
     return Resources(
         partition=partition if profile.rules.routes_jobs else place,
         qos=wish.qos or _qos(profile, place),
@@ -85,10 +89,14 @@ def size(template: Template, profile: Profile, wish: Wish) -> Resources:
 def _check_rules(profile: Profile, wish: Wish) -> None:
     if wish.memory and profile.rules.fixed_memory:
         share = profile.gpus[profile.defaults.gpu].memory.rounded
-        raise HpcguideError(f"On {profile.name}, each GPU comes with {share}. Leave out --mem.")
+        raise HpcguideError(
+            f"On {profile.name}, each GPU comes with {share}. Leave out --mem.", option="mem"
+        )
     if wish.gpus == 0 and (rule := profile.rules.gpu_required):
         there = f" Jobs without are submitted from {rule.elsewhere}." if rule.elsewhere else ""
-        raise HpcguideError(f"Our scripts for {profile.name} need a GPU: leave out --gpus.{there}")
+        raise HpcguideError(
+            f"Our scripts for {profile.name} need a GPU: leave out --gpus.{there}", option="gpus"
+        )
 
 
 def _groups(profile: Profile, partition: str) -> list[NodeGroup]:
@@ -100,7 +108,9 @@ def gpu_kind(profile: Profile, asked: str | None, partition: str | None) -> str:
     if partition:
         offered = list({kind: 0 for group in _groups(profile, partition) for kind in group.gpus})
     if not offered:
-        raise HpcguideError(f"{partition} has no GPUs. Use the cpu template, or --gpus 0.")
+        raise HpcguideError(
+            f"{partition} has no GPUs. Use the cpu template, or --gpus 0.", option="partition"
+        )
     if asked is None:
         return profile.defaults.gpu if profile.defaults.gpu in offered else offered[0]
     kinds = profile.gpu_types(asked) or profile.gpu_types(asked.lower())
@@ -108,13 +118,18 @@ def gpu_kind(profile: Profile, asked: str | None, partition: str | None) -> str:
         was = profile.retired_gpus.get(asked)
         raise InputError(
             f"{profile.name} has no GPU type {asked!r}{f' ({was} once had it)' if was else ''}. "
-            + choices_hint(asked, profile.gpus)
+            + choices_hint(asked, profile.gpus),
+            option="gpu-type",
         )
     usable = [kind for kind in offered if kind in kinds]
     if not usable:
-        raise HpcguideError(f"{partition} has no {asked} GPUs. It has: {', '.join(offered)}.")
+        raise HpcguideError(
+            f"{partition} has no {asked} GPUs. It has: {', '.join(offered)}.", option="gpu-type"
+        )
     if len(usable) > 1:
-        raise InputError(f"{asked!r} could be {' or '.join(usable)}. Name one of them.")
+        raise InputError(
+            f"{asked!r} could be {' or '.join(usable)}. Name one of them.", option="gpu-type"
+        )
     return usable[0]
 
 
@@ -174,14 +189,16 @@ def gpu_count(
         whole = ", ".join(name for name, gpu in profile.gpus.items() if not gpu.mig)
         raise HpcguideError(
             f"{kind} is a MIG slice, and NCCL cannot join slices. "
-            f"Use the gpu template, or whole GPUs: {whole}."
+            f"Use the gpu template, or whole GPUs: {whole}.",
+            option="gpu-type",
         )
     on_node = group.gpus[kind]
     if template.whole_node or profile.gpus[kind].whole_nodes:
         if asked is not None and asked < on_node:
             raise HpcguideError(
                 f"This job takes whole nodes, and each has {on_node} {kind} GPUs. "
-                "Leave out --gpus to ask for them all."
+                "Leave out --gpus to ask for them all.",
+                option="gpus",
             )
         return asked or on_node
     rule = profile.rules.whole_nodes
@@ -189,7 +206,9 @@ def gpu_count(
         if asked is not None and asked < on_node:
             raise HpcguideError(
                 f"{profile.name} gives a job {'one GPU, or ' * rule.or_one_gpu}whole nodes, and "
-                f"each has {on_node} {kind} GPUs. Ask for --gpus {on_node}, and keep them all busy."
+                f"each has {on_node} {kind} GPUs. "
+                f"Ask for --gpus {on_node}, and keep them all busy.",
+                option="gpus",
             )
         return asked or on_node
     if asked is not None or not template.launcher:
@@ -211,7 +230,10 @@ def share_of(
     """Each node's CPUs and memory: as asked, or those that go with its GPUs, cut to any cap."""
     if template.whole_node:
         if wish.cpus or wish.memory:
-            raise InputError("This template takes all of a node. Leave out --cpus and --mem.")
+            raise InputError(
+                "This template takes all of a node. Leave out --cpus and --mem.",
+                option="cpus" if wish.cpus else "mem",
+            )
         return group.cpus, group.memory
     if kind:
         cpus, memory = profile.gpus[kind].cpus * gpus, profile.gpus[kind].memory * gpus

@@ -3,10 +3,10 @@
 import hashlib
 from pathlib import Path
 
+from hpcguide.bundle import own_files
 from hpcguide.clusters import Profile, cluster_names, load_profile
 from hpcguide.clusters.hosts import MAX_HOSTS, compress, expand, partition_hosts
 from hpcguide.errors import InputError
-from hpcguide.lab.bundle import own_files
 from hpcguide.lab.cluster import Lab
 from hpcguide.lab.containers import Containers
 from hpcguide.lab.engine import LabError, cache_folder, exclusive, find_engine, say
@@ -17,6 +17,8 @@ from hpcguide.lab.topology import CONTROLLER, MAX_NODES, Topology
 # Written last, so that a start that was cut short is never taken for a running lab.
 _STAMP = "/lab/stamp"
 _LIBRARY = "practice/lib"
+# The lab's Python needs no tomli, and only a Linux host has pyroute2.
+DEPENDENCIES = ("click", "hostlist", "jinja2", "markupsafe", "pyroute2")
 
 
 def bring_up(profile: Profile, nodes: str | None = None) -> Lab:
@@ -84,7 +86,8 @@ def practice_files(topology: Topology) -> Files:
         max_hosts=MAX_HOSTS,
     )
     files["slurm/job_submit.lua"] += files.pop("practice/absent_nodes.lua")
-    return {**files, **{f"{_LIBRARY}/{name}": data for name, data in own_files().items()}}
+    library = {f"{_LIBRARY}/{name}": data for name, data in own_files(*DEPENDENCIES).items()}
+    return {**files, **library}
 
 
 def _topology(profile: Profile, nodes: str | None) -> Topology:

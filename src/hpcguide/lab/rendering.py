@@ -7,6 +7,8 @@ from typing import Any
 
 import jinja2
 
+from hpcguide.bundle import is_a_leftover
+
 _CONFIG = Path(__file__).parent / "config"
 
 
@@ -29,11 +31,6 @@ def _environment(folder: str) -> jinja2.Environment:
     )
     environment.filters.update(quote=shlex.quote, lua=_lua_string)
     return environment
-
-
-def is_a_leftover(name: str) -> bool:
-    """An editor's swap file or backup, or Python's bytecode. No clone has these."""
-    return name.startswith(".") or name.endswith(("~", ".pyc"))
 
 
 def render_folder(folder: str, **values: Any) -> dict[str, str]:

@@ -8,11 +8,13 @@ from collections.abc import Mapping
 from pathlib import Path
 from urllib.parse import urlsplit
 
+from hpcguide.bundle import is_a_leftover
 from hpcguide.clusters import Profile
 from hpcguide.lab.pbs import pbs_files
-from hpcguide.lab.rendering import is_a_leftover, render_folder
+from hpcguide.lab.rendering import render_folder
 from hpcguide.lab.slurm import slurm_files
 from hpcguide.lab.topology import CONTROLLER, NETWORKS, Topology
+from hpcguide.website import EXAMPLE_HOST
 
 GUEST = Path(__file__).parent / "guest"
 # A second account, for showing what other users can and cannot see.
@@ -98,7 +100,7 @@ def _guest_files(profile: Profile) -> dict[str, str]:
 
 
 def _download_sites() -> list[str]:
-    return sorted(path.name for path in (GUEST / "sites").iterdir())
+    return sorted([EXAMPLE_HOST, *(path.name for path in (GUEST / "sites").iterdir())])
 
 
 def _module_files(profile: Profile) -> dict[str, str]:

@@ -30,7 +30,7 @@ STEPS = {
     "job-start": "Once the job has started",
     "job-end": "Once the job has ended",
     "detach": "Once you have pressed Ctrl-b, then d",
-    "clone": "With a clone of hpcguide in ~/hpcguide",
+    "download": "Once you have downloaded the archive",
 }
 ANSWERS = {
     "host-key": "your trust in a new host",

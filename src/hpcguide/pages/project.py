@@ -13,8 +13,7 @@ from hpcguide.clusters import Profile, load_profile
 from hpcguide.errors import InputError, choices_hint, guess
 from hpcguide.pages.blocks import find_blocks
 from hpcguide.pages.expand import Expander, PageError
-from hpcguide.pages.offers import PICKER_PAGE
-from hpcguide.pages.routes import FIRST_PAGE, Page, PickerRoute, Route
+from hpcguide.pages.routes import FIRST_PAGE, Page, Route
 from hpcguide.pages.rules import check_route
 from hpcguide.pages.scope import scope_of_handbook, scope_of_site
 from hpcguide.pages.values import Cluster
@@ -105,8 +104,6 @@ class Project:
         address = name.removeprefix(f"clusters/{cluster}/")
         page = Page(name, address, settings, lines, find_blocks(lines, f"docs/{name}"))
         profile = self.clusters[cluster] if cluster else None
-        if profile and address == PICKER_PAGE:
-            return PickerRoute(page, profile)
         follows = cluster and address != FIRST_PAGE
         first = self.route(f"clusters/{cluster}/{FIRST_PAGE}", cluster) if follows else None
         check_route(route := Route(page, profile, first))

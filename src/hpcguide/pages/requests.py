@@ -13,10 +13,10 @@ from hpcguide.jobs.sizing import Wish, size
 
 def job(cluster: Profile, template: str, **options: Any) -> Job:
     """A job template, as `hpcguide new` gives it to the example user after the first page."""
-    account = cluster.account.example if cluster.account else None
+    options.setdefault("account", cluster.account.example if cluster.account else None)
     if template not in TEMPLATES or not TEMPLATES[template].needs_containers:
         options.setdefault("env", guides_environment(cluster))
-    return render_job(template, cluster, account=account, **options)
+    return render_job(template, cluster, **options)
 
 
 def guides_environment(cluster: Profile) -> str:

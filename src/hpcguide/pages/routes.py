@@ -1,8 +1,8 @@
 """A page, expanded for one cluster, and the route that its reader takes through it."""
 
 import functools
-from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, replace
+from collections.abc import Mapping
+from dataclasses import dataclass
 from typing import Any
 
 from hpcguide.clusters import Profile
@@ -10,7 +10,6 @@ from hpcguide.clusters.facts import enforced_values
 from hpcguide.pages.blocks import Block
 from hpcguide.pages.expand import Line
 from hpcguide.pages.hashing import digest
-from hpcguide.pages.offers import PICKER_PAGE, Offer, offers
 from hpcguide.pages.programs import program_kind
 from hpcguide.pages.tested import Use, uses_in
 
@@ -83,28 +82,3 @@ class Route:
     def output_of(self, block: Block) -> Block | None:
         following = self.blocks[self.blocks.index(block) + 1 :][:1]
         return following[0] if following and following[0].kind == "output" else None
-
-
-class PickerRoute(Route):
-    """The picker's page has no blocks of its own. Each script that it may offer counts as one."""
-
-    @functools.cached_property
-    def offers(self) -> dict[Block, Offer]:
-        assert self.profile
-        return {self._block(offer): offer for offer in offers(self.profile)}
-
-    @functools.cached_property
-    def blocks(self) -> list[Block]:
-        return list(self.offers)
-
-    @property
-    def companions(self) -> Iterator[Block]:
-        """The Python files that the picker offers along with its scripts."""
-        for block, offer in self.offers.items():
-            for name, text in offer.job.files.items():
-                if name.endswith(".py"):
-                    yield replace(block, language="python", source=text, file=name)
-
-    def _block(self, offer: Offer) -> Block:
-        job, origin = offer.job, f"docs/{PICKER_PAGE} ({offer.name})"
-        return Block("bash", job.script, origin, (), (0, 0), "login", job.filename)

@@ -10,6 +10,7 @@ from hpcguide.jobs import torch_builds
 from hpcguide.pages import glance, tables
 from hpcguide.pages.requests import job, least_time, request
 from hpcguide.pages.values import Cluster
+from hpcguide.website import EXAMPLE_ADDRESS, wheel_path
 
 
 def slot(name: str) -> str:
@@ -17,14 +18,16 @@ def slot(name: str) -> str:
     return f"<!-- {name.replace('_', ' ')} -->"
 
 
-_SLOTS = ("blocks_by_level", "command_reference", "live_runs", "log_matcher", "own_names")
+_SLOTS = ("blocks_by_level", "command_reference", "live_runs", "own_names")
+_FORMS = ("script_form", "script_files", "script_box", "log_matcher")
 _EVERYWHERE: dict[str, Any] = {
-    **{name: functools.partial(slot, name) for name in (*_SLOTS, "template_picker")},
+    **{name: functools.partial(slot, name) for name in (*_SLOTS, *_FORMS)},
     **{
         each.__name__: each
         for each in (glance.grade, glance.gb, glance.code, glance.refusal, waits)
     },
     "torch": torch_builds,
+    "wheel_url": lambda: EXAMPLE_ADDRESS + wheel_path(),
 }
 
 

@@ -9,7 +9,8 @@ from hpcguide.clusters.model import Storage
 from hpcguide.jobs import torch_builds
 from hpcguide.jobs.check import check_script
 from hpcguide.lab.topology import Topology
-from hpcguide.pages import glance
+from hpcguide.pages import folders, glance
+from hpcguide.pages.form import handover_for
 from hpcguide.pages.requests import grants, guides_environment, job, request
 
 _SLURM_OR_PBS = {
@@ -74,12 +75,10 @@ class Cluster:
 
     def _folders(self) -> None:
         profile, storages = self.profile, self.profile.storage
-        self.work_storage = storage = storages[profile.defaults.storage]
-        self.workspace, self.folder = self.path_of(storage), f"{self.path_of(storage)}/hello"
-        # The laptop lacks the cluster's variables, and a home's path differs for each person.
-        path = profile.fill(storage.link or storage.path).removeprefix("~/")
-        self.remote_workspace = "" if profile.defaults.storage == "home" else f"{path}/"
-        self.remote_folder = f"{self.remote_workspace}hello"
+        self.work_storage = storages[profile.defaults.storage]
+        self.workspace, self.folder = self.path_of(self.work_storage), folders.first_folder(profile)
+        self.remote_workspace = folders.remote_workspace(profile)
+        self.remote_folder = folders.remote_first_folder(profile)
         self.jobs_have_own_cache = bool(
             profile.local_scratch and profile.local_scratch.holds_caches
         )
@@ -165,7 +164,8 @@ class Cluster:
         self.arrow_modules = (
             f"{self.module('gcc')} {self.module('arrow')}".strip() * self.uses_wheelhouse
         )
-        self.requirements = job(profile, "gpu").files.get("requirements.txt", "").strip()
+        self.usual_script = handover_for(profile, {})
+        self.requirements = self.usual_script.job.files.get("requirements.txt", "").strip()
         self.python = "packages/bin/python" if self.in_container else "python"
         self.project_env = self.env if self.in_container or self.uses_wheelhouse else "uv"
         self.download_place = "login" if profile.is_offline else "compute"
@@ -197,11 +197,7 @@ class Cluster:
         self.gpu_driver = next((each for each in drivers if each and each.version == version), None)
 
     def path_of(self, storage: Storage) -> str:
-        return (
-            f"${storage.variable}"
-            if storage.variable
-            else self.profile.fill(storage.link or storage.path)
-        )
+        return folders.path_of(self.profile, storage)
 
     def module(self, name: str) -> str:
         """The full name of one of the profile's other modules, such as faiss/1.12.0 for faiss."""

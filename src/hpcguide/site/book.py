@@ -1,20 +1,21 @@
 """What one run of MkDocs builds: a cluster's handbook, or the front door with the manuals."""
 
 import functools
-import json
 import logging
+import pickle
+import re
 from collections.abc import Callable, Iterator
 from posixpath import splitext
 
 from hpcguide.evidence.proofs import STALE, Evidence
-from hpcguide.failures.catalogue import PAGE, possible_on
-from hpcguide.failures.matching import Matcher
 from hpcguide.pages.project import Project
-from hpcguide.pages.routes import FIRST_PAGE, Page, PickerRoute, Route
+from hpcguide.pages.routes import FIRST_PAGE, Page, Route
 from hpcguide.pages.scope import slot
+from hpcguide.site.address import with_address
 from hpcguide.site.audit import audit_page
 from hpcguide.site.blocks import with_blocks, with_fences, with_placeholders
 from hpcguide.site.commands import command_reference
+from hpcguide.site.forms import forms
 from hpcguide.site.inline import with_unbroken_options
 from hpcguide.site.links import resolved, url_of, with_top
 from hpcguide.site.live import live_badges, live_runs
@@ -22,20 +23,27 @@ from hpcguide.site.llms import llms_files, title_of
 from hpcguide.site.markup import render
 from hpcguide.site.notebook import notebooks_of, with_notebook
 from hpcguide.site.own_names import with_own_names
-from hpcguide.site.picker import picker_files
 from hpcguide.site.tally import tally_table
 
 _LOG = logging.getLogger("mkdocs.plugins.hpcguide")
+_INSTALL = "get-the-command.md"
+_LINK_TO_COMMAND = f"\n\n*This page names the `hpcguide` command: [get it here](/{_INSTALL}).*\n"
+_CALL = re.compile(r"`hpcguide`|hpcguide (new|check|why|net|lab|clusters?)\b")
 
 
 class Book:
-    def __init__(self, project: Project, cluster: str | None = None) -> None:
+    def __init__(
+        self, project: Project, cluster: str | None = None, *, inside: bool = False
+    ) -> None:
+        self.is_inside_another = inside
         self.project, self.profile = project, project.profile(cluster) if cluster else None
         self.folder = f"clusters/{cluster}/" if cluster else ""
         self.routes = {route.page.address: route for route in project.routes_of(cluster)}
         self.notebooks = notebooks_of(project, self.routes.values())
         self.pages = {a: each.page for a, each in (self.routes | self.notebooks).items()}
-        self.handbooks = [] if cluster else [Book(project, name) for name in project.clusters]
+        self.handbooks = (
+            [] if cluster else [Book(project, name, inside=True) for name in project.clusters]
+        )
         # At the top, each page that handbooks share has an address that any reader may be given.
         self.forwards: dict[str, list[tuple[Book, Page]]] = {}
         for book in self.handbooks:
@@ -52,7 +60,13 @@ class Book:
         text = with_placeholders(self.pages[address])
         text = _filled(text, "command_reference", command_reference)
         text = _filled(text, "blocks_by_level", lambda: tally_table(self.project))
+        if self._lacks_link_to_command(self.pages[address]):
+            text += _LINK_TO_COMMAND
         return resolved(text, self.pages[address], self.pages, self.project)
+
+    def _lacks_link_to_command(self, page: Page) -> bool:
+        has_one = page.address == _INSTALL or _INSTALL in page.text
+        return _INSTALL in self.project.page_names and not has_one and bool(_CALL.search(page.text))
 
     def html(self, address: str, html: str) -> str:
         top = "../" * (self.folder + url_of(address)).count("/")
@@ -63,13 +77,15 @@ class Book:
         return with_top(self._switch(address) + html if self.profile else html, top)
 
     def _with_evidence(self, html: str, route: Route, badges: str) -> str:
-        proofs = Evidence(self.project.root).proofs(route)
+        evidence = Evidence(self.project.root)
+        proofs = evidence.proofs(route)
         if stale := next((block for block in proofs if proofs[block] == STALE), None):
             _LOG.info(f"{stale.origin}: stale from here. Run `./nox -s slurm -- --changed`.")
         html = with_unbroken_options(with_own_names(html, self.profile))
         html = with_blocks(html, route, proofs, live_badges(self.project, route), badges)
-        html = _filled(html, "template_picker", lambda: render("picker.html", badges=badges))
-        html = _filled(html, "log_matcher", lambda: render("log_matcher.html"))
+        if self.profile:
+            for name, make in forms(self.profile, self.routes.values(), evidence, badges).items():
+                html = _filled(html, name, make)
         html = _filled(html, "live_runs", lambda: live_runs(self.project, self.profile, badges))
         audit_page(html, route.page)
         return html
@@ -83,20 +99,18 @@ class Book:
         ]
         return render("switch.html", own=self.profile, others=others, address=address)
 
-    def other_files(self, name: str, summary: str) -> Iterator[tuple[str, str]]:
-        """The path and text of all that is built besides the pages."""
+    def other_files(self, name: str, summary: str, site: str | None) -> Iterator[tuple[str, bytes]]:
+        """The path and content of all that is built besides the pages."""
         texts = {address: self.markdown(address) for address in (*self.routes, *self.forwards)}
         for address, text in texts.items():
             text = with_top(text, "../" * (self.folder + address).count("/"), as_sources=True)
             texts[address] = with_fences(text, self.pages.get(address))
-        yield from llms_files(name, summary, texts)
-        profiles = [self.profile] if self.profile else list(self.project.clusters.values())
-        catalogue = Matcher(possible_on(profiles)).as_data()
-        yield f"{PAGE}/catalogue.json", json.dumps(catalogue, separators=(",", ":"))
-        for route in (route for route in self.routes.values() if isinstance(route, PickerRoute)):
-            yield from picker_files(route, Evidence(self.project.root))
+        for path, text in llms_files(name, summary, texts):
+            yield path, with_address(text, site).encode()
+        if self.profile:  # For hpcguide.browser.
+            yield "profile.pickle", pickle.dumps(self.profile)
         for path in self.copied_sources:
-            yield f"source/{path}.txt", (self.project.root / path).read_text("utf-8")
+            yield f"source/{path}.txt", (self.project.root / path).read_bytes()
 
     def edit_url(self, page: Page, pattern: str | None) -> str:
         """With no repository to edit in, the link leads to a copy of the source."""

@@ -5,17 +5,19 @@ import re
 from hpcguide.clusters import Profile
 from hpcguide.pages.scope import slot
 from hpcguide.site.markup import render
+from hpcguide.website import EXAMPLE_ADDRESS
 
 
 def example_names(cluster: Profile | None) -> str:
-    """A pattern whose groups are what stands for the reader's `account`, `user` or `initial`."""
+    """Its groups stand for the reader's `account`, `user` or `initial`, and for the `site`."""
     if not cluster:
         return "(?!)"
     user = cluster.defaults.user
     # An account may hold the user's name, as personal-student does, so it is tried first.
     names = ({"account": cluster.account.example} if cluster.account else {}) | {"user": user}
     whole = (rf"(?<![\w-])(?P<{kind}>{re.escape(name)})(?![\w-])" for kind, name in names.items())
-    return "|".join([*whole, rf"(?<=/)(?P<initial>{user[0]})(?=/{user}\b)"])
+    initial = rf"(?<=/)(?P<initial>{user[0]})(?=/{user}\b)"
+    return "|".join([f"(?P<site>{re.escape(EXAMPLE_ADDRESS)})", *whole, initial])
 
 
 def marked(name: re.Match[str]) -> str:

@@ -18,7 +18,9 @@ from mkdocs.utils import write_file
 
 from hpcguide.errors import HpcguideError
 from hpcguide.pages.project import Project
+from hpcguide.site.address import for_a_shell, with_address
 from hpcguide.site.book import Book
+from hpcguide.site.downloads import downloads
 from hpcguide.site.menu import fitted
 
 # Source maps, the search's other languages, pages, and what is another cluster's.
@@ -39,10 +41,13 @@ class Settings(Config):  # type: ignore[no-untyped-call]
 
 class GuidePlugin(BasePlugin[Settings]):  # type: ignore[no-untyped-call]
     book: Book
+    # The address of the site's top, if mkdocs.yml gives it.
+    _site: str | None
 
     def on_config(self, config: MkDocsConfig) -> None:
         with _without_traceback():
             self.book = book = vars(self).get("book") or Book(Project(Path(config.docs_dir).parent))
+        self._site = for_a_shell(config.site_url)
         if book.profile:
             config.site_name = f"{book.profile.title} handbook"
             config.site_url = config.site_url and f"{config.site_url.rstrip('/')}/{book.folder}"
@@ -77,15 +82,18 @@ class GuidePlugin(BasePlugin[Settings]):  # type: ignore[no-untyped-call]
 
     def on_page_content(self, html: str, /, *, page: Page, **_: Any) -> str:
         with _without_traceback():
-            return self.book.html(page.file.src_uri, html)
+            return with_address(self.book.html(page.file.src_uri, html), self._site)
 
     @event_priority(-100)  # The search plugin must have written its index.
     def on_post_build(self, *, config: MkDocsConfig) -> None:
         with _without_traceback():
-            for name, text in self.book.other_files(
-                config.site_name, config.site_description or ""
-            ):
-                write_file(text.encode(), posixpath.join(config.site_dir, name))
+            summary = config.site_description or ""
+            for name, data in self.book.other_files(config.site_name, summary, self._site):
+                write_file(data, posixpath.join(config.site_dir, name))
+            if not self.book.is_inside_another:
+                top = Path(config.site_dir, "../" * self.book.folder.count("/"))
+                for name, data in downloads(self._site).items():
+                    write_file(data, str(top / name))
             for handbook in self.book.handbooks:
                 build_book(handbook, config.site_dir, config.config_file_path, strict=config.strict)
 

@@ -6,7 +6,7 @@ from collections.abc import Iterable
 from hpcguide.clusters import Profile
 from hpcguide.evidence.proofs import Evidence, Proof, weakest
 from hpcguide.pages.project import Project
-from hpcguide.pages.routes import PickerRoute, Route
+from hpcguide.pages.routes import Route
 from hpcguide.pages.tables import table
 
 LEVELS = ("ran", "stand-in", "parsed", "stale")
@@ -27,7 +27,7 @@ def tally_table(project: Project) -> str:
     """Markdown: a row for each handbook, and one for all the site's pages."""
     evidence, rows, everything = Evidence(project.root), [], project.routes_of(None)
     for name, profile in project.clusters.items():
-        routes = [route for route in project.routes_of(name) if not isinstance(route, PickerRoute)]
+        routes = project.routes_of(name)
         link = f"[{profile.title}](clusters/{name}/sources.md)"
         rows.append([link, *tally(evidence, routes), _scheduler(profile), _dates(profile)])
         everything += routes

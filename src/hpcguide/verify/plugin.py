@@ -19,7 +19,7 @@ from hpcguide.errors import HpcguideError
 from hpcguide.evidence.proofs import Evidence
 from hpcguide.pages.blocks import Block
 from hpcguide.pages.project import Project
-from hpcguide.pages.routes import PickerRoute, Route
+from hpcguide.pages.routes import Route
 from hpcguide.verify.offline import check_offline
 from hpcguide.verify.runner import Runner
 
@@ -147,7 +147,7 @@ class _RouteSybil(Sybil):
     def _finish(self, runner: Runner, request: pytest.FixtureRequest, _: None) -> None:
         route, evidence = self._route, Evidence(request.config.rootpath)
         tested = {item.name for item in request.session.items if item.parent is request.node.parent}
-        for block in route.companions if isinstance(route, PickerRoute) else route.blocks:
+        for block in route.blocks:
             if block.origin not in tested:  # As when -k or --lf has left it out.
                 check_offline(block, request)
         found = runner.finish(route)

@@ -8,6 +8,7 @@ from hpcguide.lab import Result
 from hpcguide.lab.topology import LAPTOP
 from hpcguide.pages.blocks import Block
 from hpcguide.pages.failure import BlockFailure
+from hpcguide.pages.form import handover_for
 from hpcguide.pages.matching import match_output
 from hpcguide.pages.notes import fault_of, hidden_failure
 from hpcguide.pages.printed_errors import unshown_error
@@ -72,14 +73,21 @@ class Replay:
                 _insist(block, "the key upload", self._stage.run(LAPTOP, "lab-upload-key"))
             case "storage-request":
                 self._stage.make_folders()
-            case "clone":
-                _insist(block, "the clone", self._stage.clone())
+            case "download":
+                self._download(block)
             case "detach":
                 self._detach(block)
             case "job-start":
                 self._ledger.await_start(block.timeout)
             case "job-end":
                 self._ledger.await_end(block.timeout)
+
+    def _download(self, block: Block) -> None:
+        """Do what the button of the job-scripts page does, before any field is filled in."""
+        assert self.route.profile
+        usual = handover_for(self.route.profile, {})
+        save = f"mkdir -p ~/Downloads && cat > ~/Downloads/{usual.archive_name}"
+        _insist(block, "the download", self._stage.run(LAPTOP, save, stdin=usual.archive()))
 
     def _detach(self, block: Block) -> None:
         terminal = self._idle_terminal(block.terminal)

@@ -6,9 +6,8 @@ from pathlib import Path
 from hpcguide.evidence.proofs import Proof
 from hpcguide.lab import Lab
 from hpcguide.pages.blocks import Block
-from hpcguide.pages.routes import PickerRoute, Route
+from hpcguide.pages.routes import Route
 from hpcguide.verify.homes import restore_homes, save_homes
-from hpcguide.verify.judging import judge
 from hpcguide.verify.replay import Replay
 from hpcguide.verify.stage import LabStage, LocalStage
 
@@ -29,14 +28,10 @@ class Runner:
         return "\n".join(self._replay.transcript) if self._replay else ""
 
     def play(self, route: Route, block: Block) -> None:
-        if not isinstance(route, PickerRoute):
-            self._replay_of(route).play(block)
+        self._replay_of(route).play(block)
 
     def finish(self, route: Route) -> dict[Block, Proof]:
         """Play what is left of the route, and return what it has proven."""
-        if isinstance(route, PickerRoute):
-            self._end_replay()
-            return judge(route, self._lab_for(route), self._root)
         self.play(route, route.blocks[-1])
         found = self._replay_of(route).finish()
         self._end_replay()
@@ -53,8 +48,8 @@ class Runner:
     def _replay_of(self, route: Route) -> Replay:
         if not self._replay or self._replay.route is not route:
             self._end_replay()
-            stage = LabStage(self._root, self._lab_for(route)) if route.profile else None
-            self._replay = Replay(route, stage or LocalStage(self._root))
+            stage = LabStage(self._lab_for(route)) if route.profile else None
+            self._replay = Replay(route, stage or LocalStage())
         return self._replay
 
     def _lab_for(self, route: Route) -> Lab:

@@ -8,14 +8,15 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple
 
+from hpcguide.bundle import wheel
 from hpcguide.lab import Job, Lab, Result
 from hpcguide.lab.channel import Channel
-from hpcguide.lab.system import archive
+from hpcguide.lab.system import Files, archive
 from hpcguide.lab.topology import CONTROLLER, LAPTOP
 from hpcguide.pages.notes import WATCHER, NoteReader
 from hpcguide.verify.terminal import MARKS, Shell, Terminal
+from hpcguide.website import EXAMPLE_HOST, wheel_path
 
-_CLONED = ("pyproject.toml", "README.md", "LICENSE", "src", "templates", "snippets")
 _NOTES = "/lab/run/notes"
 
 
@@ -30,8 +31,7 @@ class Stage(ABC):
 
     notes: NoteReader
 
-    def __init__(self, root: Path, watcher: Channel) -> None:
-        self._root = root
+    def __init__(self, watcher: Channel) -> None:
         self.watcher = watcher
 
     @abstractmethod
@@ -60,28 +60,18 @@ class Stage(ABC):
     def make_folders(self) -> None:  # noqa: B027
         """Make the folders that the site gives only on request."""
 
-    def clone(self) -> Result:
-        paths = [
-            p for name in _CLONED for p in (self._root / name, *self._root.glob(f"{name}/**/*"))
-        ]
-        files = {
-            f"hpcguide/{path.relative_to(self._root)}": path.read_text(encoding="utf-8")
-            for path in paths
-            if path.is_file() and "__pycache__" not in path.parts
-        }
-        return self.run(LAPTOP, "tar -xm -C ~", stdin=archive(files))
-
     def close(self) -> None:
         self.watcher.close()
 
 
 class LabStage(Stage):
-    def __init__(self, root: Path, lab: Lab) -> None:
-        super().__init__(root, lab.connect(CONTROLLER))
+    def __init__(self, lab: Lab) -> None:
+        super().__init__(lab.connect(CONTROLLER))
         self._lab = lab
         self._earlier_jobs = {job.id for job in lab.jobs()}
         start = f"export HPCGUIDE_NOTES={_NOTES}\n. /lab/watch.sh\n"
-        files = {
+        files: Files = {
+            f"sites/{EXAMPLE_HOST}/{wheel_path()}": wheel(),
             "watch.sh": WATCHER.read_text("utf-8"),
             "bashrc.d/marks.sh": start + MARKS.read_text("utf-8"),
             # For a job that gets none of the submitting shell's variables, but a login's.
@@ -139,8 +129,8 @@ class LabStage(Stage):
 class LocalStage(Stage):
     """A temporary home on this machine, with the `hpcguide` of this Python on PATH."""
 
-    def __init__(self, root: Path) -> None:
-        super().__init__(root, Channel([sys.executable]))
+    def __init__(self) -> None:
+        super().__init__(Channel([sys.executable]))
         self._home = tempfile.TemporaryDirectory(prefix="hpcguide-page-")
         path = os.pathsep.join([str(Path(sys.executable).parent), os.environ["PATH"]])
         self._env = {"HOME": self._home.name, "PATH": path, "TERM": "xterm", "LANG": "C.UTF-8"}

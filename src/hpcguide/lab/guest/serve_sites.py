@@ -47,7 +47,8 @@ class SiteHandler(SimpleHTTPRequestHandler):
 
     def translate_path(self, path: str) -> str:
         site = self.headers["Host"].partition(":")[0]
-        subprocess.run(["/lab/bin/note-stand-in", site], check=True)
+        name = "this website" if site == "hpcguide.example" else site
+        subprocess.run(["/lab/bin/note-stand-in", name], check=True)
         small = Path(f"/lab/sites/{site}{path}").exists()
         self.directory = "/lab/sites" if small else "/opt/sites"
         return super().translate_path(f"/{site}{path}")
