@@ -207,7 +207,8 @@ def lock(session: nox.Session) -> None:
 @nox.session(default=False)
 def bench(session: nox.Session) -> None:
     """Print the figures of docs/maintaining/figures.md: `-- [NAME ...]`."""
-    _install_with_lab(session, "test")
+    _install_with_lab(session, "all")
+    session.run(*_PROVISION, "browser")
     session.run("python", "-m", "benchmarks", *session.posargs, env=_QUIET_MATERIAL)
 
 

@@ -2,13 +2,14 @@
 
 import click
 
-from benchmarks import check_speed, in_the_lab, site_speed, why_speed
+from benchmarks import browser_speed, check_speed, in_the_lab, site_speed, why_speed
 
 BENCHMARKS = {
     # First, since Linux counts this process's memory towards the peak of a child.
     "why": why_speed.report,
     "check": check_speed.report,
     "site": site_speed.report,
+    "browser": browser_speed.report,
     "lab": in_the_lab.start,
     "ddp": in_the_lab.ddp_step,
     "page": in_the_lab.one_page,

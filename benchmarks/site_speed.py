@@ -1,6 +1,7 @@
 """How long the site and one handbook take to build and to show an edit, and a page's weight."""
 
 import gzip
+import re
 import shutil
 import signal
 import statistics
@@ -44,9 +45,11 @@ def _weight(page: Path) -> int:
     named = soup.select("script[src], link[rel=stylesheet], link[rel=icon], img")
     files = {(page.parent / str(tag.get("src") or tag["href"])).resolve() for tag in named}
     assets = next(file.parent for file in files if file.name == "reader.js")
-    files |= {page, *assets.glob("*.js"), *assets.glob("javascripts/workers/*.js")}
-    on_demand = ("picker.js", "tar.js", "matching.js")
-    return sum(_zipped(file) for file in files if file.name not in on_demand)
+    files |= {page, *assets.glob("javascripts/workers/*.js")}
+    scripts = ["reader.js", *(f"{tag['data-tool']}.js" for tag in soup.select("[data-tool]"))]
+    for name in scripts:
+        scripts += re.findall(r'from "\./(.*)"', (assets / name).read_text())
+    return sum(map(_zipped, files | {assets / name for name in scripts}))
 
 
 def _edit(root: Path) -> float:

@@ -1,4 +1,4 @@
-"""Logs and the entry that must come first. `hpcguide why` and the browser both pass these."""
+"""Logs and the entry that must come first."""
 
 from typing import NamedTuple
 

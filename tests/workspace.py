@@ -1,12 +1,22 @@
 """A folder in a cluster's lab, from which tests submit what `hpcguide new` writes."""
 
+import contextlib
+import itertools
 import re
 import time
 
-from hpcguide.jobs.render import render_job
+from hpcguide.errors import HpcguideError
+from hpcguide.jobs.render import render_job, template_names
 from hpcguide.lab.system import archive
 
 DEADLINE = 600
+
+
+def every_job(profile, envs):
+    """Each template with each GPU type and each of these environments, where `new` allows it."""
+    for template, kind, env in itertools.product(template_names(profile), profile.gpus, envs):
+        with contextlib.suppress(HpcguideError):
+            yield template, kind, env, render_job(template, profile, gpu_type=kind, env=env)
 
 
 class Workspace:

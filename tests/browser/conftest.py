@@ -82,7 +82,11 @@ def visit(browser, built):
         faults.append(f"request to {route.request.url}")
         route.abort()
 
-    def visit(path, search=False, **options):
+    def note_error(said):
+        if said.type == "error":
+            faults.append(str(said.location) + said.text)
+
+    def visit(path, search=False, may_log_errors=False, **options):
         permissions = ["clipboard-read", "clipboard-write"]
         contexts.append(browser.new_context(base_url=url, permissions=permissions, **options))
         contexts[-1].route(lambda address: not address.startswith((url, "blob:")), refuse)
@@ -90,11 +94,9 @@ def visit(browser, built):
             contexts[-1].route("**/search_index.json", lambda route: route.fulfill(json=no_pages))
         page = contexts[-1].new_page()
         page.set_default_timeout(30_000)
-        page.on(
-            "console",
-            lambda said: said.type == "error" and faults.append(str(said.location) + said.text),
-        )
-        page.on("pageerror", lambda error: faults.append(str(error)))
+        if not may_log_errors:
+            page.on("console", note_error)
+            page.on("pageerror", lambda error: faults.append(str(error)))
         page.goto(path)
         return page
 

@@ -1,17 +1,12 @@
 """Blocks and downloads, and reading on a phone."""
 
-import io
 import subprocess
-import tarfile
 from pathlib import Path
 
 import pytest
-from browser.reading import copied, downloaded, file_block, give_names, shown
+from browser.reading import copied, downloaded, file_block, shown
 from bs4 import BeautifulSoup
 from playwright.sync_api import expect
-
-from hpcguide.clusters import load_profile
-from hpcguide.jobs.render import render_job
 
 ROOT = Path(__file__).parents[2]
 PHONE = {"width": 375, "height": 667}
@@ -31,23 +26,6 @@ def test_no_job_script_is_cut_off_or_folded(visit):
     scripts = visit("clusters/lrz/").locator("pre > code", has_text="#SBATCH")
     is_whole = "(all) => all.map((c) => c.checkVisibility() && c.scrollHeight <= c.clientHeight)"
     assert set(scripts.evaluate_all(is_whole)) == {True}
-
-
-def test_the_pickers_archive_has_every_file_in_its_folder(visit, tmp_path):
-    page = visit("job-scripts/?cluster=fir&template=stage-data")
-    give_names(page, "newcomer", "def-newlab")
-    name, content = downloaded(page, page.get_by_role("button", name="one archive"))
-    options = {"account": "def-newlab", "env": ".venv", "gpu_type": "h100"}
-    job = render_job("stage-data", load_profile("fir"), **options)
-    wanted = {job.filename: job.script} | job.files
-    assert "data/points.csv" in wanted
-    with tarfile.open(fileobj=io.BytesIO(content)) as archive:
-        assert sorted(archive.getnames()) == sorted(f"stage-data/{path}" for path in wanted)
-
-    (tmp_path / name).write_bytes(content)
-    unpack = page.locator(".picker__files code").inner_text()
-    subprocess.run(unpack.split(), cwd=tmp_path, check=True)
-    assert {path: (tmp_path / "stage-data" / path).read_text() for path in wanted} == wanted
 
 
 def test_the_notebooks_page_offers_the_notebook(visit):

@@ -5,7 +5,7 @@ from pathlib import Path
 from urllib.parse import unquote, urljoin, urlsplit
 
 import pytest
-from axe_playwright_python.sync_playwright import Axe
+from browser.reading import grave_findings
 from selectolax.lexbor import LexborHTMLParser
 
 from hpcguide.pages.project import Project
@@ -26,34 +26,6 @@ LAYOUTS += tuple(
 )
 SAME_LAYOUT = pytest.mark.same_layout
 WIDTHS = "[document.documentElement.scrollWidth, document.documentElement.clientWidth]"
-
-# Colour is all that a word of highlighted code has to judge, so one of each kind will do. With
-# thousands, axe takes ten times as long.
-THIN_OUT = """() => {
-  const seen = new Set();
-  for (const span of document.querySelectorAll(".block code span:not(:has(*))")) {
-    const around = [span.closest(".block"), span.parentElement, span];
-    const kind = around.map((each) => each.className).join();
-    if (seen.has(kind)) span.replaceWith(span.textContent);
-    else if (span.checkVisibility()) seen.add(kind);
-  }
-  document.querySelector("article")?.normalize();
-}"""
-
-
-def grave_findings(page):
-    page.evaluate(THIN_OUT)
-    results = Axe().run(page, options={"resultTypes": ["violations"]}).response
-    assert results["passes"]
-    return [
-        (
-            each["id"],
-            [node["html"][:150] for node in each["nodes"][:3]],
-            each["nodes"][0]["failureSummary"],
-        )
-        for each in results["violations"]
-        if each["impact"] in ("serious", "critical")
-    ]
 
 
 def views():

@@ -1,13 +1,11 @@
-"""What a reader does: give their names, copy and download, and pick a script."""
+"""What a reader does: give their names, copy and download."""
 
-import json
 
 import pytest
 from browser.reading import copied, downloaded, file_block, give_names, shown
 from playwright.sync_api import expect
 
 from hpcguide.clusters import cluster_names, load_profile
-from hpcguide.jobs.render import render_job, template_names
 from hpcguide.lab import Lab
 
 
@@ -85,41 +83,6 @@ def test_without_javascript_a_page_shows_the_example_names_and_no_dead_controls(
     expect(page.locator("article").locator("input:visible, button:visible")).to_have_count(0)
 
 
-def test_a_picked_script_is_what_the_command_prints_and_has_its_own_address(visit, built):
-    page = visit("clusters/killarney/job-scripts/")
-    page.get_by_label("Template").select_option("multi-node")
-    page.get_by_label("GPU type").select_option("h100")
-    give_names(page, "newcomer", "aip-newlab")
-    options = {"gpu_type": "h100", "account": "aip-newlab", "env": ".venv"}
-    job = render_job("multi-node", load_profile("killarney"), **options)
-    block = page.locator(".picker .block")
-    assert shown(block) == copied(page, block, "File only") == job.script
-    assert copied(page, block) == f"cat > {job.filename} <<'EOF'\n{job.script}EOF"
-    download = block.get_by_role("button", name="Download")
-    assert downloaded(page, download) == (job.filename, job.script.encode())
-    for name, text in job.files.items():
-        link = (
-            page.locator(".picker")
-            .get_by_role("link", name=name, exact=True)
-            .evaluate("(link) => link.href")
-        )
-        assert page.request.get(link).text() == text
-
-    assert page.url == f"{built[1]}clusters/killarney/job-scripts/?template=multi-node&gpu=h100"
-    friend = visit(page.url).locator(".picker .block")
-    expect(friend).to_be_visible()
-    assert shown(friend) == job.script.replace("aip-newlab", "aip-supervisor")
-
-
-def test_the_picker_leads_with_the_guides_environment_and_offers_one_that_needs_none(visit):
-    page = visit("job-scripts/?cluster=lrz&template=array")
-    block = page.locator(".picker .block")
-    expect(block).to_contain_text("--container-image")
-    page.get_by_label("Python").select_option("auto")
-    expect(block).to_contain_text("python3 -m venv")
-    expect(visit(page.url).locator(".picker .block")).to_contain_text("python3 -m venv")
-
-
 def test_names_that_the_first_release_stored_still_fill_the_blocks(visit):
     page = visit("")
     stored = {"cluster": "fir", "fir.user": "newcomer", "fir.account": "def-newlab"}
@@ -129,39 +92,7 @@ def test_names_that_the_first_release_stored_still_fill_the_blocks(visit):
         )
     page.goto("job-scripts/")
     expect(page.get_by_label("Your user name")).to_have_value("newcomer")
-    expect(page.locator(".picker .block")).to_contain_text("--account=def-newlab")
-
-
-def test_the_picker_warns_of_a_gpu_that_the_examples_pytorch_cannot_use(visit):
-    page = visit("job-scripts/?cluster=nibi&template=gpu&gpu=mi300a")
-    warning = page.locator(".picker").get_by_role("alert")
-    expect(warning).to_contain_text("needs a build for ROCm")
-    page.get_by_label("GPU type").select_option("h100")
-    expect(warning).to_be_hidden()
-
-
-def test_each_picked_script_links_to_its_own_requirements(built):
-    for cluster in cluster_names():
-        folder = built[0] / f"clusters/{cluster}/job-scripts"
-        for script in json.loads((folder / "scripts.json").read_text()):
-            kind = None if script["gpu"] == "none" else script["gpu"]
-            job = render_job(
-                script["template"], load_profile(cluster), gpu_type=kind, env=script["env"]
-            )
-            linked = {name: (folder / path).read_text() for name, path in script["files"].items()}
-            assert linked == job.files
-
-
-def test_a_link_to_a_script_that_is_not_on_offer_says_so(visit):
-    page = visit("job-scripts/?cluster=nscc&template=container")
-    expect(page.locator(".picker .choices__note")).to_contain_text("not on offer")
-    expect(page.locator(".picker .block__badge")).to_contain_text("accepted by a stand-in: PBS")
-
-
-@pytest.mark.parametrize("cluster", cluster_names())
-def test_the_picker_has_every_template_of_a_cluster(built, cluster):
-    scripts = json.loads((built[0] / f"clusters/{cluster}/job-scripts/scripts.json").read_text())
-    assert {each["template"] for each in scripts} == set(template_names(load_profile(cluster)))
+    expect(page.locator("[data-part=script]")).to_contain_text("--account=def-newlab")
 
 
 def test_the_home_page_leads_to_each_guide_within_one_phone_screen(visit):

@@ -54,7 +54,7 @@ def test_a_colleagues_link_shows_their_cluster_and_leaves_the_settings_alone(vis
     page.goto("clusters/mila/how-to/tmux/")
     expect(page.locator(".block").first).to_contain_text("ssh mila")
     page.goto("job-scripts/?cluster=narval&template=array")
-    expect(page.locator(".picker .block")).to_contain_text("new array --cluster narval")
+    expect(page.locator("[data-part=script]")).to_contain_text("new array --cluster narval")
     assert stored(page) == before
 
 

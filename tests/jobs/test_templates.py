@@ -8,7 +8,7 @@ from operator import sub
 from pathlib import Path
 
 import pytest
-from workspace import DEADLINE, Workspace
+from workspace import DEADLINE, Workspace, every_job
 
 from hpcguide.clusters import cluster_names, load_profile
 from hpcguide.clusters.hosts import expand
@@ -17,7 +17,6 @@ from hpcguide.jobs.catalog import CHAIN_OF_ATTEMPTS
 from hpcguide.jobs.check import check_script
 from hpcguide.jobs.environments import environment
 from hpcguide.jobs.render import render_job, template_names
-from hpcguide.pages.offers import PICKER_PAGE
 from hpcguide.pages.project import Project
 from hpcguide.pages.requests import guides_environment
 from hpcguide.pages.requests import job as job_of_pages
@@ -255,7 +254,7 @@ def cases():
     Each template's own checks also run once under each scheduler, and for every container body.
     """
     project = Project(Path(__file__).parents[2])
-    routes = [r for name in project.page_names if name != PICKER_PAGE for r in project.routes(name)]
+    routes = [r for name in project.page_names for r in project.routes(name)]
     on_pages = {steps_of(block.text) for route in routes for block in route.files}
     by_body, by_kind = {}, {}
     for cluster in CLUSTERS:
@@ -290,12 +289,13 @@ def check_requests(work):
         assert gpus == (request.gpus_per_node or 0), name
         if name == "whole-node":
             assert gpus == sum(whole_node_of(work, job).gpus.values())
-    # The picker's page has every GPU type judged. PBS judges a held job as any other.
+    others = [job for *_, job in every_job(profile, ["auto"])]
     if "cpu" in jobs:
-        judge = 'id=$(qsub -h job) && qdel "$id"' if profile.pbs else "sbatch --test-only job"
-        for name in ("whole-node", "array", "jupyter"):
-            work.files = {"job": render_job(name, profile, gpus=0).script}
-            work.run(judge)
+        others += [render_job(name, profile, gpus=0) for name in ("whole-node", "array", "jupyter")]
+    work.files = {f"other-{number}": job.script for number, job in enumerate(others)}
+    # PBS judges a held job as any other.
+    judge = 'id=$(qsub -h "$job") && qdel "$id"' if profile.pbs else 'sbatch --test-only "$job"'
+    work.run(f'for job in other-*; do {judge} || {{ cat "$job"; exit 1; }}; done')
 
 
 CASES = cases()

@@ -7,14 +7,15 @@ import re
 from pathlib import Path
 
 import pytest
+from workspace import every_job
 
 from hpcguide.clusters import cluster_names, load_profile
 from hpcguide.errors import InputError
 from hpcguide.jobs.render import render_job
 from hpcguide.jobs.torch_builds import NGC_IMAGE, VERSION
 from hpcguide.lab.store import LOCK
-from hpcguide.pages.offers import offers
 from hpcguide.pages.project import Project
+from hpcguide.pages.requests import guides_environment
 
 CAPABILITIES = {"P100": "6.0", "V100": "7.0", "RTX 8000": "7.5", "A100": "8.0", "A6000": "8.6"}
 CAPABILITIES |= {"L40S": "8.9", "H100": "9.0", "H200": "9.0", "MI300A": "gfx942"}
@@ -72,23 +73,23 @@ def test_profiles_hold_each_architecture_and_the_known_drivers(cluster):
 
 
 @pytest.mark.parametrize("cluster", cluster_names())
-def test_every_script_of_the_picker_gets_a_torch_that_fits_or_says_why_not(cluster):
+def test_every_example_gets_a_torch_that_fits_or_says_why_not(cluster):
     profile, warned, judged = load_profile(cluster), set(), set()
-    for offer in offers(profile):
-        job, kind = offer.job, offer.gpu_type
-        if offer.env == ".venv" or not kind:  # The next test judges the guide's .venv.
+    envs = ["auto", guides_environment(profile)]
+    for template, kind, env, job in every_job(profile, envs):
+        if env == ".venv":  # The next test judges the guide's .venv.
             continue
-        in_image = offer.env == "container" or offer.template == "container"
+        in_image = "container" in (env, template)
         image = f"{NGC_IMAGE}\n" if in_image else ""
         listed = job.files.get("requirements.txt") or job.files.get("pyproject.toml", "")
         build = build_in(job.script + image, listed.replace('"', "\n"))
         if job.warning:
-            assert not (build and fits(build, profile, kind)), offer.name
+            assert not (build and fits(build, profile, kind)), (template, kind, env)
             assert "# Warning: " in job.script
             assert chip_of(profile, kind) in job.warning
             warned.add((kind, "container" if in_image else "others"))
         elif build:
-            assert fits(build, profile, kind), offer.name
+            assert fits(build, profile, kind), (template, kind, env)
         judged |= {kind} if build or job.warning else set()
     assert judged == set(profile.gpus)
     assert warned == {

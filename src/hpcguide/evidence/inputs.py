@@ -24,9 +24,10 @@ else:
 
 _LABS_FILES = ("lab/image", "lab/config", "lab/guest")
 # What these make is hashed instead: a page's blocks, a profile's values, and the lab's files.
+# The wheel counts only for the pages that install it.
 _HASHED_BY_RESULT = (
     *(f"pages/{name}.py" for name in ("expand", "form", "project", "requests")),
-    *("jobs", "clusters", *_LABS_FILES, "lab/slurm.py", "lab/pbs.py"),
+    *("bundle.py", "website.py", "jobs", "clusters", *_LABS_FILES, "lab/slurm.py", "lab/pbs.py"),
 )
 # These store a result, word a message, or get the machine ready.
 _NO_BEARING = (
@@ -83,6 +84,7 @@ def _called_by(route: Route) -> str:
     modules.update(
         _commands_in(b.text for b in blocks if b in route.blocks or b.text not in python)
     )
+    modules.update(["hpcguide.bundle"] if route.profile else ())
     words = {word for block in route.blocks for word in re.findall(r"[\w-]+", block.text)}
     named = [name for name in cluster_names() if name in words]
     profiles = [enforced_values(load_profile(name)) for name in named]

@@ -16,7 +16,7 @@ from hpcguide.site.audit import audit_page
 from hpcguide.site.blocks import with_blocks, with_fences, with_placeholders
 from hpcguide.site.commands import command_reference
 from hpcguide.site.forms import forms
-from hpcguide.site.inline import with_unbroken_options
+from hpcguide.site.inline import with_messages_in_headings, with_unbroken_options
 from hpcguide.site.links import resolved, url_of, with_top
 from hpcguide.site.live import live_badges, live_runs
 from hpcguide.site.llms import llms_files, title_of
@@ -81,7 +81,8 @@ class Book:
         proofs = evidence.proofs(route)
         if stale := next((block for block in proofs if proofs[block] == STALE), None):
             _LOG.info(f"{stale.origin}: stale from here. Run `./nox -s slurm -- --changed`.")
-        html = with_unbroken_options(with_own_names(html, self.profile))
+        html = with_own_names(with_messages_in_headings(html), self.profile)
+        html = with_unbroken_options(html)
         html = with_blocks(html, route, proofs, live_badges(self.project, route), badges)
         if self.profile:
             for name, make in forms(self.profile, self.routes.values(), evidence, badges).items():
