@@ -1,6 +1,5 @@
 """What a reader does: give their names, copy and download."""
 
-
 import pytest
 from browser.reading import copied, downloaded, file_block, give_names, shown
 from playwright.sync_api import expect

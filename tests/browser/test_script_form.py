@@ -16,7 +16,19 @@ from hpcguide.clusters import cluster_names, load_profile
 from hpcguide.jobs.render import template_names
 from hpcguide.pages.requests import guides_environment
 
-WORDS = ["train.py", "--lr", "3e-4", "two words", "it's", "$(id)", "é\u2013“", "<b>", "#", "a\nEOF", "*"]
+WORDS = [
+    "train.py",
+    "--lr",
+    "3e-4",
+    "two words",
+    "it's",
+    "$(id)",
+    "é\u2013“",
+    "<b>",
+    "#",
+    "a\nEOF",
+    "*",
+]
 REQUESTS_OF_EACH = 5
 
 

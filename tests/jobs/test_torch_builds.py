@@ -12,7 +12,7 @@ from workspace import every_job
 from hpcguide.clusters import cluster_names, load_profile
 from hpcguide.errors import InputError
 from hpcguide.jobs.render import render_job
-from hpcguide.jobs.torch_builds import NGC_IMAGE, VERSION
+from hpcguide.jobs.torch_builds import NGC_IMAGE, VERSION, wheelhouse_misfit
 from hpcguide.lab.store import LOCK
 from hpcguide.pages.project import Project
 from hpcguide.pages.requests import guides_environment
@@ -75,7 +75,7 @@ def test_profiles_hold_each_architecture_and_the_known_drivers(cluster):
 @pytest.mark.parametrize("cluster", cluster_names())
 def test_every_example_gets_a_torch_that_fits_or_says_why_not(cluster):
     profile, warned, judged = load_profile(cluster), set(), set()
-    envs = ["auto", guides_environment(profile)]
+    envs = ["uv" if wheelhouse_misfit(profile) else "auto", guides_environment(profile)]
     for template, kind, env, job in every_job(profile, envs):
         if env == ".venv":  # The next test judges the guide's .venv.
             continue

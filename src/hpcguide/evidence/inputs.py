@@ -34,7 +34,7 @@ _NO_BEARING = (
     *("evidence/inputs.py", "evidence/sealed.py", "errors.py", "typos.py", "pages/failure.py"),
     *("verify/report.py", "lab/build.py", "lab/engine.py"),
 )
-_CALL = re.compile(r"""(?<![\w.-])hpcguide(?:["', \t]|\\\n)+(?P<command>[a-z]+|[-$]|)""")
+_CALL = re.compile(r"""(?<![\w.-])hpcguide(?:["', \t]|\\\n)+(?P<command>[a-z]+|(?!--vers)[-$]|)""")
 _COMMENT = re.compile(r"^\s*#.*", re.MULTILINE)
 _LABS: dict[str, str] = {}
 
