@@ -11,7 +11,7 @@ export function requestOf(form) {
 }
 
 export function writeAddress(form) {
-  history.replaceState(null, "", `?${new URLSearchParams(requestOf(form))}`);
+  history.replaceState(null, "", `?${new URLSearchParams(requestOf(form))}${location.hash}`);
 }
 
 function fill(field, value) {

@@ -41,16 +41,17 @@ function showBlocks(form, { filename, script: [before, text, after], commands })
   part("script").querySelector("samp").textContent = filename;
 }
 
-function showFiles({ files, archive }) {
+function showFiles({ files, optional, archive }) {
   const buttons = Object.keys(files).map((name) => element("button", { type: "button", className: "link" }, name));
   part("files").querySelector("span").replaceChildren(...buttons.flatMap((each, n) => (n ? [", ", each] : [each])));
+  part("optional").hidden = !optional;
   part("files").hidden = !buttons.length;
   part("files").querySelector(".md-button").hidden = part("archive").hidden = !archive;
 }
 
 function fromTheLink(runs) {
   const lines = runs.map(([what, text]) => paragraph(`${what}: `, element("samp", {}, text)));
-  return admonition("warning", "The link chose what this job runs. Read that before you copy the script", ...lines);
+  return admonition("warning", "This came from the page's address. Read it before you copy the script", ...lines);
 }
 
 export function start(form) {
@@ -83,6 +84,7 @@ export function start(form) {
   }
 
   form.addEventListener("input", () => (update(), writeAddress(form)));
+  addEventListener("popstate", () => isUsed && writeAddress(form)); // Back, from an anchor of this page.
   form.addEventListener("focusin", () => startPython(form));
   form.addEventListener("submit", (event) => event.preventDefault());
   settings.watch(() => isUsed && update());

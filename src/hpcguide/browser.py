@@ -6,6 +6,7 @@ Each takes what the reader gave, and returns plain data for the page to show as 
 import functools
 import io
 import pickle
+import re
 from collections.abc import Iterator, Mapping
 from typing import TYPE_CHECKING, Any
 
@@ -20,6 +21,8 @@ if TYPE_CHECKING:
 
 Answer = dict[str, Any]
 _WIDTH = 200
+# A script inside the command that writes it, as a block's Copy gives it.
+_AS_COPIED = re.compile(rb"cat > \S+ <<'(?P<end>\w+)'\n(?P<file>.*\n)(?P=end)\s*", re.DOTALL)
 # What a link could use to run something in the reader's account.
 _RUNS = {"command": "Runs", "shell": "Bash runs", "resume-with": "To resume, adds", "env": "Python"}
 
@@ -64,6 +67,7 @@ class Tools:
             "script": [before, job.script, after],
             "commands": {name: getattr(handover, name) for name in ("submit", "send", "unpack")},
             "files": dict(job.files),
+            "optional": handover.files_are_optional,
             "archive": [handover.archive_name, handover.archive()]
             if handover.has_archive
             else None,
@@ -73,6 +77,7 @@ class Tools:
         }
 
     def check(self, script: bytes) -> Answer:
+        script = copied["file"] if (copied := _AS_COPIED.fullmatch(script)) else script
         try:
             report, mended = check_script(script, self._profile), fix_script(script)
         except InputError as error:

@@ -141,6 +141,15 @@ def test_all_that_a_link_carries_stays_text_and_its_command_is_shown_first(visit
     expect(page.locator("#new-template-refusal")).to_contain_text("no template '<b>x</b>'")
 
 
+def test_after_back_the_address_still_holds_the_request_that_is_shown(visit):
+    page = visit("clusters/fir/job-scripts/")
+    page.get_by_label("Time limit").fill("6-00")
+    page.get_by_role("link", name="check one that you have").click()
+    page.get_by_label("Time limit").fill("7-00")
+    page.go_back()
+    page.wait_for_url("**/?template=gpu&time=7-00")
+
+
 def test_the_badge_says_what_ran_and_what_was_only_checked(visit):
     page = visit("clusters/nscc/job-scripts/")
     badge = block_of(page).locator(".block__badge")

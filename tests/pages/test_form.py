@@ -32,6 +32,11 @@ REFUSED = [
     ("fir", {"shell": "python a.py |"}, "command"),
     ("fir", {"template": "multi-gpu", "command": "torchrun a.py"}, "command"),
     ("fir", {"template": "resume", "checkpoint": "a.pt"}, "resume-with"),
+    (
+        "fir",
+        {"template": "resume", "checkpoint": "a", "resume-with": "--resume-with=-r"},
+        "resume-with",
+    ),
     ("fir", {"account": "nobody"}, "account"),
     ("trillium", {"mem": "64G"}, "mem"),
     ("trillium", {"gpus": "2"}, "gpus"),
@@ -89,6 +94,45 @@ def test_what_a_shell_would_have_read_is_pointed_out(command, mark):
     assert meant_for_bash(command) == mark
 
 
+@pytest.mark.parametrize(
+    ("fields", "said"),
+    [
+        ({"command": "python a.py \u2014lr 1"}, "typographic"),
+        ({"shell": "python a.py --name=\u201ca b\u201d"}, "typographic"),
+        ({"shell": "a.py --data $SCRATCH"}, "put python before it"),
+        ({"shell": "python a.py out=runs/${now:%H} d=$SCRATCH"}, "for Hydra"),
+        ({"template": "multi-gpu", "env": "none", "shell": ". env.sh && python a.py"}, "too late"),
+        ({"template": "multi-node", "env": "none", "command": "python a.py"}, "too late"),
+        ({"env": "none", "shell": ". env.sh && python a.py '${now:%H}' ${a:-b} ${c:0:2}"}, None),
+        ({"command": "python a.py \\ \n  --title a\u2013b"}, None),
+    ],
+)
+def test_a_command_that_would_fail_only_in_the_job_gets_a_note(fields, said):
+    notes = Tools(load_profile("fir")).new(fields)["notes"]
+    assert [said in note for note in notes] == ([True] if said else [])
+
+
+def test_a_home_in_the_flag_that_resumes_is_expanded():
+    fields = {"template": "resume", "checkpoint": "~/a.ckpt", "resume-with": "ckpt_path=~/a.ckpt"}
+    script = handover_for(load_profile("fir"), fields).job.script
+    assert 'resume_with=("ckpt_path=$HOME/a.ckpt")' in script
+
+
+def test_a_script_is_checked_without_the_command_that_copy_puts_around_it():
+    tools = Tools(load_profile("fir"))
+    copied = "".join(tools.new({})["script"]).encode()
+    assert tools.check(copied) == {"findings": [], "mended": None}
+
+
+def test_without_its_conda_environment_a_script_is_not_submitted(tmp_path):
+    handover = handover_for(load_profile("fir"), {"env": "conda:fit", "command": "fit"})
+    (tmp_path / "bin").mkdir()
+    for name, is_submitted in (("other", False), ("fit", True)):
+        (tmp_path / "bin/activate").write_text(f"[[ $1 == {name} ]]")
+        script = f"conda() {{ echo {tmp_path}; }}; sbatch() {{ :; }}\n{handover.submit}"
+        assert (subprocess.run(["bash", "-c", script]).returncode == 0) == is_submitted
+
+
 def test_hidden_characters_of_a_command_are_spelt_out():
     answer = Tools(load_profile("fir")).new({"shell": "echo a\u202eb\x1b[2K"})
     assert answer["runs"] == [["Bash runs", "echo a<U+202E>b<U+001B>[2K"]]
@@ -139,10 +183,16 @@ def test_an_archive_holds_the_script_and_its_files_under_a_name_that_follows_the
     ("cluster", "fields", "needed"),
     [
         ("fir", {"template": "jupyter"}, ".venv/bin/jupyter-lab"),
-        ("fir", {"command": "python a.py", "env": "~/a b"}, "\"$HOME\"'/a b/bin/activate'"),
-        ("narval", {"command": "python a.py", "env": "uv"}, "pyproject.toml .venv/bin/activate"),
+        ("fir", {"command": "python a.py", "env": "~/a b"}, "\"$HOME\"'/a b/bin/activate' a.py"),
+        (
+            "narval",
+            {"command": "python a.py", "env": "uv"},
+            "pyproject.toml .venv/bin/activate a.py",
+        ),
         ("narval", {"template": "container"}, "./pytorch.sif train.py ddp.py"),
         ("fir", {"template": "container"}, "train.py ddp.py"),
+        ("fir", {"shell": "cd a && python b.py"}, ".venv/bin/activate"),
+        ("fir", {"shell": "./run.sh | tee a.py", "env": "none"}, "./run.sh"),
         ("lrz", {}, "./pytorch.sqsh hello_gpu.py"),
     ],
 )

@@ -141,4 +141,9 @@ def _arguments(text: str, command: Command | None) -> str:
             "for the newest file, do so in a --shell line, and give --resumes-itself.",
             option="resume-with",
         )
-    return " ".join(map(path_for_bash, words))
+    if words[0].startswith("--resume-with="):
+        raise InputError(
+            f"Give only your program's own flag, as {words[0].partition('=')[2] or '--resume'}.",
+            option="resume-with",
+        )
+    return " ".join(path_for_bash(word.replace("=~/", "=$HOME/", 1)) for word in words)

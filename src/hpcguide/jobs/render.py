@@ -3,6 +3,7 @@
 import dataclasses
 import functools
 import math
+import re
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 
@@ -28,6 +29,7 @@ from hpcguide.jobs.torch_builds import (
 
 __all__ = ["Job", "render_job", "template_names"]
 
+_TORCHRUN = re.compile(r"^[^#\n]*\btorchrun ", re.MULTILINE)
 _MOST_WARN_SECONDS = 65535  # Slurm's limit.
 
 
@@ -189,7 +191,12 @@ def render_job(
     elif place.kind != "container":
         torch = [sources.as_comment(warning)] if warning else build.requirements
         files |= sources.packages(example, torch, for_uv=place.kind == "uv")
-    notes = list(request.slips(time, command))
+    notes = list(request.slips(time, command, shell))
+    if own and not own.launcher and place.kind == "none" and _TORCHRUN.search(script):
+        notes.append(
+            "This script starts torchrun before your command, so it is too late for the command to "
+            "activate an environment. Unless torchrun is on the job's PATH, name that with --env."
+        )
     if own and kind.resumes and checkpoint is None:
         notes.append(NOT_DECLARED)
     if own and own.unread_script and resume_with:

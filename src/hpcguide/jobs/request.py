@@ -19,6 +19,9 @@ _LOCAL_LAUNCHERS = ("torchrun", "accelerate launch", "deepspeed")
 _MEETING = re.compile(
     r"--(nnodes|standalone|node[-_]rank|master[-_]addr|rdzv[-_](backend|endpoint))"
 )
+_TYPOGRAPHIC = re.compile(r"^-?[\u2010-\u2015\u2212]|(^|=)[\u2018\u201c]")
+# As ${model.name} or ${now:%H}, and unlike bash's own ${name:-default} or ${name:0:3}.
+_HYDRA_VALUE = re.compile(r"\$\{[a-z_]+(\.|:[%a-z])[^}]*\}")
 
 
 def check_size(
@@ -92,7 +95,7 @@ def with_scripts(
     return seen if resources.nodes * resources.gpus > 1 else seen._replace(launcher=own.launcher)
 
 
-def slips(time: str | None, words: Sequence[str]) -> Iterator[str]:
+def slips(time: str | None, words: Sequence[str], shell: str | None) -> Iterator[str]:
     if time and time.isdecimal():
         yield f"--time {time} is {int(time)} minutes. For hours, write --time {time}:00:00."
     if word := looks_like_shell(words):
@@ -100,6 +103,12 @@ def slips(time: str | None, words: Sequence[str]) -> Iterator[str]:
             f"{word!r} reaches the program as that very text. If bash is to read it, use "
             "--shell 'LINE'."
         )
+    if word := next(filter(_TYPOGRAPHIC.search, [*words, *(shell or "").split()]), None):
+        yield f"{word!r} has a typographic dash or quote. Retype it, if a plain one is meant."
+    if program := re.match(r"\s*([\w.-]+\.py)(\s|$)", shell or ""):
+        yield f"Bash looks for {program[1]} only on PATH. If it is your file, put python before it."
+    if value := _HYDRA_VALUE.search(re.sub(r"'[^']*'|\\.", "", shell or "")):
+        yield f"Bash will fail on {value[0]}. If that is for Hydra, put single quotes around it."
 
 
 def around_launcher(kind: Template, own: Command, nodes: int, profile: Profile) -> Template:
@@ -114,7 +123,8 @@ def around_launcher(kind: Template, own: Command, nodes: int, profile: Profile) 
     ours = "torchrun" if profile.pbs else kind.launcher
     raise InputError(
         f"This template starts the command with {ours} already. Leave out {own.launcher} and its "
-        "options, as in: -- python train.py. To keep your own launcher, use the gpu template "
-        "with --gpus. If the command starts with `uv run`, leave that out and add --env uv.",
+        "options, as in `python train.py`. To keep your own launcher on one node, use the gpu "
+        "template with --gpus. If the command starts with `uv run`, leave that out and add "
+        "--env uv.",
         option="command",
     )

@@ -21,8 +21,8 @@ def handover_for(profile: Profile, fields: Mapping[str, str]) -> Handover:
     given = {name: text.strip() for name, text in fields.items() if text.strip()}
     template = given.pop("template", USUAL_TEMPLATE)
     options = {name.replace("-", "_"): _value(name, text) for name, text in given.items()}
-    has_command = "command" in given or "shell" in given
-    return Handover(profile, template, job(profile, template, **options), has_command=has_command)
+    line = options.get("shell") or shlex.join(options.get("command", ()))
+    return Handover(profile, template, job(profile, template, **options), line)
 
 
 def meant_for_bash(command: str) -> str | None:
@@ -57,4 +57,4 @@ def _words(line: str) -> list[str]:
 
 def _one_line(command: str) -> str:
     """A long command is often pasted with a backslash at the end of each line."""
-    return command.replace("\\\n", "")
+    return re.sub(r"\\[ \t]*\n", "", command)

@@ -14,14 +14,21 @@ from hpcguide.pages.folders import first_folder, remote_first_folder
 from hpcguide.pages.hashing import digest
 
 _ONLY_SET_IN_A_JOB = re.compile(r"\$\{?(SLURM_|PBS_|TMPDIR)")
+# Only a relative path at the command's start: a later one may follow a cd, or be an output.
+_PROGRAM = re.compile(
+    r"^(?:(?:python[\d.]*(?: -u)?|bash|sh) |(?=\./))([\w.][\w./-]*\.(?:py|sh))(?: |$)"
+)
 
 
 class Handover:
     """Each command first looks for what the job needs, which it would miss only after its wait."""
 
-    def __init__(self, profile: Profile, template: str, job: Job, *, has_command: bool) -> None:
+    def __init__(self, profile: Profile, template: str, job: Job, command: str) -> None:
+        """`command` is the reader's own, or empty for the template's example."""
         self.job, self._profile = job, profile
-        self._example = None if has_command else TEMPLATES[template].example
+        self._example = None if command else TEMPLATES[template].example
+        self._programs = self._example.files if self._example else _PROGRAM.findall(command)
+        self.files_are_optional = bool(command)
         self.has_archive = bool(self._example and self._example.files)
         # A browser renames a second download of one name, and the reader would send the first.
         mark = digest([job.script, dict(job.files), self._links()])[:6]
@@ -76,9 +83,11 @@ class Handover:
         return {path: "../" * (1 + path.count("/")) + path}
 
     def _last_steps(self, *also_needed: str) -> list[str]:
-        needed = [*self._environments_files(), *also_needed]
-        needed += self._example.files if self._example else ()
+        needed = [*self._environments_files(), *also_needed, *self._programs]
         look = [f"ls -L {' '.join(needed)}"] if needed else []
+        if (place := self.job.environment).kind == "conda":
+            load = f"module load {' '.join(place.modules)} && " if place.modules else ""
+            look.append(f'({load}source "$(conda info --base)/bin/activate" {place.word})')
         return [*look, f"{'qsub' if self._profile.pbs else 'sbatch'} {self.job.filename}"]
 
     def _environments_files(self) -> list[str]:

@@ -90,7 +90,8 @@ def _batch(run: RunningJob) -> int:
             run.spool(stream).symlink_to(log)
     _write_to_logs(run)
     try:
-        in_shell = [record.shell, "-l", "-c", shlex.quote(str(record.script))]
+        # A shell that stayed would die of TERM, and TMPDIR would go while the script still runs.
+        in_shell = [record.shell, "-l", "-c", f"exec {shlex.quote(str(record.script))}"]
         return _supervise(run, record.executable or in_shell)
     finally:
         # Unless -k says otherwise, a log appears only now. One with no folder is lost.
