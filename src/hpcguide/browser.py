@@ -53,9 +53,9 @@ class Tools:
         except HpcguideError as error:
             return {"refusals": [[option, _shown(text)] for option, text in error.reasons]}
         job = handover.job
-        notes = [
-            note for note in (job.warning, *job.notes) if note and "--shell 'LINE'" not in note
-        ]
+        # The form has no shell before it, so it has its own note on what a shell would have read.
+        notes = [n for n in (job.warning, *job.notes) if n and "--shell 'LINE'" not in n]
+        archive = [handover.archive_name, handover.archive()] if handover.has_archive else None
         if mark := meant_for_bash(fields.get("command", "")):
             notes.append(
                 f"The {mark} in your command reaches the program as that very text. "
@@ -68,9 +68,7 @@ class Tools:
             "commands": {name: getattr(handover, name) for name in ("submit", "send", "unpack")},
             "files": dict(job.files),
             "optional": handover.files_are_optional,
-            "archive": [handover.archive_name, handover.archive()]
-            if handover.has_archive
-            else None,
+            "archive": archive,
             "notes": list(map(_shown, notes)),
             "chosen": _chosen(job.request),
             "runs": [[_RUNS[name], _shown(fields[name])] for name in _RUNS if fields.get(name)],

@@ -85,7 +85,8 @@ class Handover:
     def _last_steps(self, *also_needed: str) -> list[str]:
         needed = [*self._environments_files(), *also_needed, *self._programs]
         look = [f"ls -L {' '.join(needed)}"] if needed else []
-        if (place := self.job.environment).kind == "conda":
+        place = self.job.environment
+        if place.kind == "conda" and not _ONLY_SET_IN_A_JOB.search(place.word):
             load = f"module load {' '.join(place.modules)} && " if place.modules else ""
             look.append(f'({load}source "$(conda info --base)/bin/activate" {place.word})')
         return [*look, f"{'qsub' if self._profile.pbs else 'sbatch'} {self.job.filename}"]
