@@ -30,6 +30,11 @@ WORDS = [
     "*",
 ]
 REQUESTS_OF_EACH = 5
+# `./nox` takes one cluster with Slurm and one with PBS.
+CLUSTERS = [
+    pytest.param(name, marks=[] if name in ("fir", "nscc") else pytest.mark.same_layout)
+    for name in cluster_names()
+]
 
 
 def block_of(page, name="script"):
@@ -79,7 +84,7 @@ def type_in(page, request):
     settled(page)
 
 
-@pytest.mark.parametrize("cluster", cluster_names())
+@pytest.mark.parametrize("cluster", CLUSTERS)
 def test_the_script_is_the_commands_byte_for_byte_and_so_is_a_refusal(visit, cluster):
     page, chance, granted = visit(f"clusters/{cluster}/job-scripts/"), random.Random(cluster), 0
     page.get_by_text("More options").click()
@@ -173,6 +178,7 @@ def test_a_released_link_still_chooses_its_gpu_and_a_misfit_is_warned_of(visit):
 def test_it_works_by_keyboard_and_stays_accessible_and_narrow(visit, theme, width):
     size = {"width": width, "height": 700}
     page = visit("clusters/fir/job-scripts/", color_scheme=theme, viewport=size)
+    expect(page.get_by_label("Template")).to_be_visible()
     page.get_by_label("Template").focus()
     page.keyboard.type("resume")
     for keys in ("Tab", "Tab", "2", "Tab", "9"):
