@@ -7,10 +7,13 @@ import hashlib
 import importlib.metadata
 import importlib.util
 import io
+import pickle
 import zipfile
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 
+from hpcguide.clusters.loader import FROM_THE_SITE, is_known
+from hpcguide.clusters.model import Profile
 from hpcguide.website import LINK_LABEL
 
 _PACKAGE = Path(__file__).resolve().parent
@@ -47,8 +50,15 @@ def licences(*packages: str) -> dict[str, bytes]:
     return {path.as_posix(): path.read_binary() for path in paths if "licenses" in path.parts[1:2]}
 
 
+def wheel(site: str | None = None, profiles: Iterable[Profile] = ()) -> bytes:
+    """The command as a site hands it out, which knows that site's `profiles` by name."""
+    folder = f"hpcguide/clusters/{FROM_THE_SITE.name}"
+    added = (each for each in profiles if not is_known(each))
+    return _wheel(site, *((f"{folder}/{each.name}.pickle", pickle.dumps(each)) for each in added))
+
+
 @functools.cache
-def wheel(site: str | None = None) -> bytes:
+def _wheel(site: str | None, *added: tuple[str, bytes]) -> bytes:
     """Made from what is installed, since whoever builds a site need not have our checkout."""
     package = importlib.metadata.distribution("hpcguide")
     folder = f"hpcguide-{package.version}.dist-info"
@@ -56,7 +66,7 @@ def wheel(site: str | None = None) -> bytes:
     link = f"Project-URL: {LINK_LABEL}, {site}\n" if site else ""
     texts = {"METADATA": f"{first_line}\n{link}{rest}", "WHEEL": _WHEEL}
     texts["entry_points.txt"] = package.read_text("entry_points.txt") or ""
-    files = own_files() | licences("hpcguide")
+    files = own_files() | licences("hpcguide") | dict(added)
     files |= {f"{folder}/{name}": text.encode() for name, text in texts.items()}
     record = "".join(f"{name},sha256={_hash(data)},{len(data)}\n" for name, data in files.items())
     return zipped(files | {f"{folder}/RECORD": f"{record}{folder}/RECORD,,\n".encode()})

@@ -18,9 +18,9 @@ def clusters(context: click.Context, _: click.Parameter, typed: str) -> "list[Co
     """A built-in name, or else the path of a profile."""
     from click.shell_completion import CompletionItem
 
-    from hpcguide.clusters import cluster_names
+    from hpcguide.clusters.loader import known_names
 
-    names = [CompletionItem(name) for name in _starting(typed, cluster_names())]
+    names = [CompletionItem(name) for name in _starting(typed, known_names())]
     return names or files(context, _, typed)
 
 

@@ -12,8 +12,9 @@ from typing import Any
 import click
 
 from hpcguide.cli import completion
-from hpcguide.clusters import cluster_names, load_profile
+from hpcguide.clusters import load_profile
 from hpcguide.clusters.here import cluster_here
+from hpcguide.clusters.loader import known_names
 from hpcguide.errors import InputError
 from hpcguide.jobs.catalog import TEMPLATES
 from hpcguide.jobs.render import render_job
@@ -156,6 +157,6 @@ def _cluster_here() -> str:
         return name
     raise InputError(
         "Say which cluster, with --cluster or HPCGUIDE_CLUSTER. "
-        f"Valid: {', '.join(cluster_names())}, or the path of a profile, "
+        f"Valid: {', '.join(known_names())}, or the path of a profile, "
         "which `hpcguide cluster draft -o ours.toml` writes."
     )

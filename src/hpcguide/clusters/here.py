@@ -1,21 +1,22 @@
-"""Which built-in cluster this machine belongs to."""
+"""Which known cluster this machine belongs to."""
 
 import re
 import socket
 import subprocess
 
 from hpcguide.clusters.hosts import expand
-from hpcguide.clusters.loader import built_in
+from hpcguide.clusters.loader import known_names, load_profile
 
 _PATIENCE_SECONDS = 10
 
 
 def cluster_here() -> str | None:
     """Slurm's own name for the cluster decides, since many sites have a login-1."""
+    profiles = map(load_profile, known_names())
     if name := _slurms_name():
-        return next((each.name for each in built_in() if each.is_called(name)), None)
+        return next((each.name for each in profiles if each.is_called(name)), None)
     host = socket.gethostname().partition(".")[0]
-    known = {each.name: each.login.nodes for each in built_in() if each.login.knows("nodes")}
+    known = {each.name: each.login.nodes for each in profiles if each.login.knows("nodes")}
     return next((name for name, nodes in known.items() if host in expand(nodes)), None)
 
 

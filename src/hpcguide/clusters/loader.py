@@ -5,7 +5,7 @@ import os
 import re
 import sys
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 from hpcguide.clusters.model import FORMAT, Profile
 from hpcguide.clusters.references import reference_problems
@@ -21,6 +21,8 @@ else:
 MAX_BYTES = 1024**2
 # Files in its bases/ folder can be extended, but are no cluster themselves.
 _BUILT_IN = Path(__file__).parent / "profiles"
+# Only in the wheel that a site hands out: the profiles that it has added or corrected.
+FROM_THE_SITE = Path(__file__).parent / "from_the_site"
 
 Table = dict[str, Any]
 
@@ -30,8 +32,22 @@ def cluster_names() -> list[str]:
     return sorted(path.stem for path in _BUILT_IN.glob("*.toml"))
 
 
+def known_names() -> list[str]:
+    """The built-in names, and those of the site that this command came from."""
+    return sorted({*cluster_names(), *_from_the_site()})
+
+
+def is_known(profile: Profile) -> bool:
+    """Whether its name alone gives this very profile."""
+    return profile.name in known_names() and profile == load_profile(profile.name)
+
+
 def load_profile(cluster: str | os.PathLike[str]) -> Profile:
     """Load a built-in profile by name, or any profile by path. Raises InputError."""
+    if not _is_path(cluster) and (pickled := _from_the_site().get(str(cluster).lower())):
+        import pickle
+
+        return cast(Profile, pickle.loads(pickled.read_bytes()))
     path = Path(cluster) if _is_path(cluster) else _built_in_file(str(cluster))
     layers = _layers(path, ())
     table: Table = {}
@@ -52,6 +68,10 @@ def built_in() -> list[Profile]:
     return [load_profile(name) for name in cluster_names()]
 
 
+def _from_the_site() -> dict[str, Path]:
+    return {path.stem: path for path in FROM_THE_SITE.glob("*.pickle")}
+
+
 def _is_path(cluster: str | os.PathLike[str]) -> bool:
     return not isinstance(cluster, str) or os.sep in cluster or cluster.lower().endswith(".toml")
 
@@ -65,7 +85,7 @@ def _built_in_file(name: str) -> Path:
         if name.lower().replace("é", "e") in replaced:
             raise InputError(f"{name} is retired, and {successor} replaced it. Use {successor}.")
     raise InputError(
-        f"There is no cluster {name!r}. {choices_hint(name, names)} "
+        f"There is no cluster {name!r}. {choices_hint(name, known_names())} "
         "For any other Slurm cluster, run `hpcguide cluster draft -o ours.toml` on its login node, "
         "and give the path of that profile."
     )

@@ -4,8 +4,9 @@ import hashlib
 from pathlib import Path
 
 from hpcguide.bundle import own_files
-from hpcguide.clusters import Profile, cluster_names, load_profile
+from hpcguide.clusters import Profile
 from hpcguide.clusters.hosts import MAX_HOSTS, compress, expand, partition_hosts
+from hpcguide.clusters.loader import is_known
 from hpcguide.errors import InputError
 from hpcguide.lab.cluster import Lab
 from hpcguide.lab.containers import Containers
@@ -106,5 +107,4 @@ def _chosen_nodes(profile: Profile) -> Path:
 
 def _argument(profile: Profile) -> str:
     """The CLUSTER of a command that a message suggests."""
-    built_in = profile.name in cluster_names() and profile == load_profile(profile.name)
-    return profile.name if built_in else f"{profile.name}.toml"
+    return profile.name if is_known(profile) else f"{profile.name}.toml"

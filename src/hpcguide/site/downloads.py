@@ -6,9 +6,11 @@ import hashlib
 import subprocess
 import tarfile
 import tempfile
+from collections.abc import Iterable
 from pathlib import Path
 
 from hpcguide.bundle import licences, own_files, wheel, zipped
+from hpcguide.clusters import Profile
 from hpcguide.errors import HpcguideError
 from hpcguide.lab.engine import cache_folder, say
 from hpcguide.website import wheel_path
@@ -28,12 +30,17 @@ _NOT_FOR_BROWSERS = tuple(
 )
 
 
-@functools.cache
-def downloads(site: str | None) -> dict[str, bytes]:
+def downloads(site: str | None, profiles: Iterable[Profile]) -> dict[str, bytes]:
     """By path from the site's top. `site` is its address, if that is known."""
+    return {wheel_path(): wheel(site, profiles), **runtime()}
+
+
+@functools.cache
+def runtime() -> dict[str, bytes]:
+    """What a browser runs."""
     files = own_files(*_DEPENDENCIES) | licences("hpcguide", *_DEPENDENCIES.values())
     package = {name: data for name, data in files.items() if not name.startswith(_NOT_FOR_BROWSERS)}
-    return {wheel_path(): wheel(site), "runtime/hpcguide.zip": zipped(package), **_pyodide()}
+    return {"runtime/hpcguide.zip": zipped(package), **_pyodide()}
 
 
 def _pyodide() -> dict[str, bytes]:

@@ -92,7 +92,8 @@ class GuidePlugin(BasePlugin[Settings]):  # type: ignore[no-untyped-call]
                 write_file(data, posixpath.join(config.site_dir, name))
             if not self.book.is_inside_another:
                 top = Path(config.site_dir, "../" * self.book.folder.count("/"))
-                for name, data in downloads(self._site).items():
+                profiles = self.book.project.clusters.values()
+                for name, data in downloads(self._site, profiles).items():
                     write_file(data, str(top / name))
             for handbook in self.book.handbooks:
                 build_book(handbook, config.site_dir, config.config_file_path, strict=config.strict)

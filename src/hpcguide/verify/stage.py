@@ -71,7 +71,7 @@ class LabStage(Stage):
         self._earlier_jobs = {job.id for job in lab.jobs()}
         start = f"export HPCGUIDE_NOTES={_NOTES}\n. /lab/watch.sh\n"
         files: Files = {
-            f"sites/{EXAMPLE_HOST}/{wheel_path()}": wheel(),
+            f"sites/{EXAMPLE_HOST}/{wheel_path()}": wheel(profiles=[lab.profile]),
             "watch.sh": WATCHER.read_text("utf-8"),
             "bashrc.d/marks.sh": start + MARKS.read_text("utf-8"),
             # For a job that gets none of the submitting shell's variables, but a login's.
