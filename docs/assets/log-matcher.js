@@ -19,7 +19,8 @@ function explain(answer) {
   const notes = answer.notes.map((note) => paragraph(...withCode(note)));
   if (!first) return [paragraph("No known error is in this text. If the job failed, search for its first error."), ...notes];
   const line = paragraph(`Line ${first.number}: `, element("samp", {}, first.line));
-  return [admonition("failure", titleOf(first), line, fixOf(first)), ...others.map((each) => paragraph("Also: ", titleOf(each))), ...notes];
+  const detail = first.detail ? [paragraph(...withCode(first.detail))] : [];
+  return [admonition("failure", titleOf(first), line, ...detail, fixOf(first)), ...others.map((each) => paragraph("Also: ", titleOf(each))), ...notes];
 }
 
 export const start = (box) => startTextBox(box, "why", explain);

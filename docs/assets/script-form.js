@@ -12,18 +12,20 @@ const comment = (line) => (/^\s*#( |$)/.test(line) ? element("span", { className
 function showRefusals(form, refusals) {
   for (const field of form.elements) field.ariaInvalid = null;
   const unplaced = [];
+  const fields = new Set();
   for (const place of form.querySelectorAll("[data-refusal]")) place.replaceChildren();
   for (const [name, text] of refusals) {
     const place = form.querySelector(`[data-refusal="${name}"]`);
     if (!place) unplaced.push(text);
     else {
       place.append(element("span", {}, text));
+      fields.add(place.parentElement.querySelector("label").textContent.replace(/--.*/, "").trim());
       place.closest("details")?.setAttribute("open", "");
       place.closest("fieldset")?.removeAttribute("hidden");
       for (const field of place.parentElement.querySelectorAll("[aria-describedby]")) field.ariaInvalid = "true";
     }
   }
-  const marked = unplaced.length < refusals.length ? ["The reason is beside its field."] : [];
+  const marked = fields.size ? [`The reason is above, under “${[...fields].join("” and “")}”.`] : [];
   return refusals.length ? [admonition("failure", "No script for this request", ...[...marked, ...unplaced].map((text) => paragraph(text)))] : [];
 }
 

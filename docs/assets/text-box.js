@@ -24,7 +24,8 @@ export function startTextBox(box, tool, show) {
   });
 
   function hold(blob, words = "") {
-    [held, area.placeholder, chooser.value] = [blob, words, ""];
+    [held, area.placeholder] = [blob, words];
+    if (!(blob instanceof File)) chooser.value = "";
     if (blob) area.value = "";
     update();
   }
@@ -39,5 +40,7 @@ export function startTextBox(box, tool, show) {
     const [file] = chooser.files;
     if (file) hold(file, `The answer is for the file ${file.name}.`);
   });
+  // So that choosing the same file again, once it has changed, reads it again.
+  chooser.addEventListener("click", () => (chooser.value = ""));
   box.addEventListener("focusin", () => startPython(box));
 }

@@ -58,7 +58,7 @@ class Tools:
         archive = [handover.archive_name, handover.archive()] if handover.has_archive else None
         if mark := meant_for_bash(fields.get("command", "")):
             notes.append(
-                f"The {mark} in your command reaches the program as that very text. "
+                f"The {mark} in your command is passed to the program as plain text. "
                 "If it is meant for the shell, tick “Let bash read it”."
             )
         before, after = around_text(job.filename, job.script)
@@ -101,6 +101,7 @@ class Tools:
             {
                 "id": seen.failure.id,
                 "title": seen.failure.title,
+                "detail": plain_text(seen.failure.cause.partition("\n")[2]),
                 "fix": plain_text(seen.failure.fix),
                 "line": _shown(seen.line),
                 "number": seen.number,

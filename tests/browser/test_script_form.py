@@ -185,6 +185,8 @@ def test_it_works_by_keyboard_and_stays_accessible_and_narrow(visit, theme, widt
         page.keyboard.press(keys)
     expect(page.locator("#new-gpus-refusal")).to_contain_text("at most 4 GPUs")
     expect(page.get_by_label("GPUs per node")).to_have_attribute("aria-invalid", "true")
+    expect(page.get_by_label("GPUs per node")).to_have_css("outline-style", "solid")
+    expect(page.locator("[data-part=remarks]")).to_contain_text("under “GPUs per node”")
     assert grave_findings(page) == []
     page.keyboard.press("Backspace")
     page.get_by_label("Your command").fill(f"python {'x' * 200}.py $A")

@@ -21,8 +21,8 @@ def itself(path, **more):
 @pytest.mark.parametrize(
     ("cluster", "options", "cause"),
     [
-        ("fir", {"checkpoint": "a"}, "exactly one of"),
-        ("fir", itself("a", resume_with="--resume"), "exactly one of"),
+        ("fir", {"checkpoint": "a"}, "in one way only"),
+        ("fir", itself("a", resume_with="--resume"), "in one way only"),
         ("fir", {"resume_with": "--resume"}, "--resume-with needs --checkpoint"),
         ("fir", {"resumes_itself": True}, "--resumes-itself needs --checkpoint"),
         *[("fir", itself(path), "cannot name") for path in ("", "a\nb", "--resume", "a" * 5000)],

@@ -171,3 +171,25 @@ def test_resume_starts_a_users_launcher_once_on_each_node():
         render_job("resume", FIR, nodes=2, command=["torchrun", "--nnodes=1", "a.py"])
     with pytest.raises(InputError, match="Leave out deepspeed"):
         render_job("resume", FIR, nodes=2, command=["deepspeed", "a.py"])
+
+
+TWO_STEPS = "python prep.py && python train.py"
+
+
+@pytest.mark.parametrize(
+    ("cluster", "template", "options", "note"),
+    [
+        ("fir", "multi-node", {"shell": TWO_STEPS}, "so does 'python prep.py'"),
+        ("nscc", "multi-node", {"shell": TWO_STEPS}, "so does 'python prep.py'"),
+        ("fir", "multi-node", {"shell": "cd src && python train.py | tee log"}, None),
+        ("fir", "gpu", {"shell": TWO_STEPS, "gpus": 2}, None),
+        ("narval", "gpu", {"command": ["uv", "run", "a.py"]}, "which these jobs cannot do"),
+        ("fir", "gpu", {"shell": "uv run a.py", "env": ".venv"}, "download packages. Leave out"),
+        ("narval", "gpu", {"command": ["uv", "run", "a.py"], "env": "uv"}, None),
+        ("narval", "gpu", {"env": "conda:fit"}, "no conda module on Narval"),
+        ("mila", "gpu", {"env": "conda:fit"}, None),
+    ],
+)
+def test_a_request_that_may_not_do_what_it_seems_to_gets_a_note(cluster, template, options, note):
+    notes = render_job(template, load_profile(cluster), **options).notes
+    assert [note in each for each in notes] == [True] if note else not notes

@@ -218,3 +218,25 @@ def test_archives_of_other_environments_run(cluster, requests):
             reader.download(handover.archive_name, handover.archive())
             (job,) = reader.paste(on_laptop=handover.send, on_login=handover.unpack)
             assert job.state == "COMPLETED"
+
+
+@pytest.mark.parametrize(
+    ("cluster", "output", "made"),
+    [
+        ("narval", "logs/%j.out", ["mkdir -p logs &&"]),
+        ("narval", "logs/%x/%j.out", ["mkdir -p logs &&"]),
+        ("nscc", "runs/logs/", ["mkdir -p runs/logs &&"]),
+        ("narval", "./%j.out", []),
+    ],
+)
+def test_a_submission_makes_the_logs_folder(cluster, output, made):
+    submit = handover_for(load_profile(cluster), {"output": output}).submit
+    assert [line.strip() for line in submit.split("\n") if "mkdir" in line] == made
+
+
+def test_a_logs_answer_has_the_rest_of_the_cause_as_the_command_prints_it():
+    log = (
+        b"slurmstepd: error: *** JOB 1 ON n1 CANCELLED AT 2026-01-01T00:00:00 DUE TO TIME LIMIT ***"
+    )
+    (cause,) = Tools(load_profile("fir")).why(log)["causes"]
+    assert "sixty times" in cause["detail"]

@@ -59,8 +59,8 @@ def checkpoint_of(
         return Checkpoint(is_declared=bool(names_it))
     if resumes_itself == (resume_with is not None):
         raise InputError(
-            "--checkpoint needs exactly one of these. If the program needs a flag to resume, give "
-            "that, as in --resume-with=--resume. If it finds its checkpoint, add --resumes-itself.",
+            "Say how the program resumes, in one way only. If it needs a flag, give that, as in "
+            "--resume-with=--resume. If it finds its checkpoint by itself, add --resumes-itself.",
             option="resume-with",
         )
     arguments = None if resume_with is None else _arguments(resume_with, command)

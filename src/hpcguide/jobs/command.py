@@ -146,6 +146,12 @@ def _reads_arguments(line: str, names: str = "@*1-9") -> bool:
     return bool(re.search(rf"\$\{{?[{names}]", _TEXT.sub(expanded, line)))
 
 
+def first_of_several(line: str) -> str | None:
+    """The first program of a line that starts one after another, as a step that prepares data."""
+    programs = [part.strip() for part in _parts(line)[::2] if _STARTS_A_PROGRAM.match(part)]
+    return programs[0] if programs[1:] else None
+
+
 def looks_like_shell(words: Sequence[str]) -> str | None:
     """A word that its author probably expects a shell to read, and that will stay text."""
     meant = re.compile(r"\$[A-Z{(]|(^|=)~/|^(\|\|?|&&|<|[2&]?>>?|2>&1)$")

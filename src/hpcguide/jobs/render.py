@@ -14,6 +14,7 @@ from hpcguide.jobs.catalog import CHAIN_OF_ATTEMPTS, PRIMES, TEMPLATES, WARN_SEC
 from hpcguide.jobs.check import Request, check_script
 from hpcguide.jobs.checkpoints import NOT_DECLARED, checkpoint_of
 from hpcguide.jobs.chunks import Selection, select, usual_time
+from hpcguide.jobs.command import first_of_several
 from hpcguide.jobs.environments import Environment, environment
 from hpcguide.jobs.quoting import for_comment
 from hpcguide.jobs.refusals import refuse_findings
@@ -192,6 +193,13 @@ def render_job(
         torch = [sources.as_comment(warning)] if warning else build.requirements
         files |= sources.packages(example, torch, for_uv=place.kind == "uv")
     notes = list(request.slips(time, command, shell))
+    notes += request.environment_slips(place, shell or " ".join(command), profile)
+    has_copies = own and not own.launcher and kind.launcher and resources.nodes * resources.gpus > 1
+    if has_copies and shell and (first := first_of_several(shell)):
+        notes.append(
+            f"The whole line runs once for each GPU, all at the same time, and so does {first!r}. "
+            "If that is to run only once, give it a job of its own."
+        )
     if own and not own.launcher and place.kind == "none" and _TORCHRUN.search(script):
         notes.append(
             "This script starts torchrun before your command, so it is too late for the command to "

@@ -10,6 +10,7 @@ from hpcguide.jobs import values
 from hpcguide.jobs.catalog import TEMPLATES, Template
 from hpcguide.jobs.chunks import select
 from hpcguide.jobs.command import Command, from_shell, from_words, looks_like_shell, with_script
+from hpcguide.jobs.environments import Environment
 from hpcguide.jobs.sizing import Wish, size
 
 # By their names on the command line.
@@ -59,7 +60,8 @@ def check_options(name: str, options: Options) -> None:
     if options["warn-seconds"] is not None and not template.warns:
         valid = " or ".join(each for each in TEMPLATES if TEMPLATES[each].warns)
         raise InputError(
-            f"The {name} template gives no warning. For --warn-seconds, use {valid}.",
+            f"The {name} template does not warn the program of its time limit. "
+            f"For --warn-seconds, use {valid}.",
             option="warn-seconds",
         )
 
@@ -100,7 +102,7 @@ def slips(time: str | None, words: Sequence[str], shell: str | None) -> Iterator
         yield f"--time {time} is {int(time)} minutes. For hours, write --time {time}:00:00."
     if word := looks_like_shell(words):
         yield (
-            f"{word!r} reaches the program as that very text. If bash is to read it, use "
+            f"{word!r} is passed to the program as plain text. If bash is to read it, use "
             "--shell 'LINE'."
         )
     if word := next(filter(_TYPOGRAPHIC.search, [*words, *(shell or "").split()]), None):
@@ -109,6 +111,20 @@ def slips(time: str | None, words: Sequence[str], shell: str | None) -> Iterator
         yield f"Bash looks for {program[1]} only on PATH. If it is your file, put python before it."
     if value := _HYDRA_VALUE.search(re.sub(r"'[^']*'|\\.", "", shell or "")):
         yield f"Bash will fail on {value[0]}. If that is for Hydra, put single quotes around it."
+
+
+def environment_slips(place: Environment, line: str, profile: Profile) -> Iterator[str]:
+    if place.kind == "conda" and not place.modules:
+        yield (
+            f"We know of no conda module on {profile.title}. Some clusters ask you not to install "
+            "conda, so read its rules first. A .venv or --env uv needs none."
+        )
+    if place.kind in ("auto", "venv", "conda") and line.split()[:2] == ["uv", "run"]:
+        offline = ", which these jobs cannot do" if profile.is_offline else ""
+        yield (
+            f"`uv run` uses your project's own .venv, and may download packages{offline}. "
+            "Leave out `uv run`, and add --env uv."
+        )
 
 
 def around_launcher(kind: Template, own: Command, nodes: int, profile: Profile) -> Template:

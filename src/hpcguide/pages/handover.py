@@ -89,7 +89,13 @@ class Handover:
         if place.kind == "conda" and not _ONLY_SET_IN_A_JOB.search(place.word):
             load = f"module load {' '.join(place.modules)} && " if place.modules else ""
             look.append(f'({load}source "$(conda info --base)/bin/activate" {place.word})')
-        return [*look, f"{'qsub' if self._profile.pbs else 'sbatch'} {self.job.filename}"]
+        submit = f"{'qsub' if self._profile.pbs else 'sbatch'} {self.job.filename}"
+        return [*look, *self._log_folder(), submit]
+
+    def _log_folder(self) -> list[str]:
+        """PBS, and Slurm before 23.02, do not make it, and the log is then lost."""
+        folder = posixpath.dirname((self.job.request.output or "").partition("%")[0])
+        return [f"mkdir -p {folder}"] if folder.strip("./") else []
 
     def _environments_files(self) -> list[str]:
         kind, word = self.job.environment.kind, self.job.environment.word
