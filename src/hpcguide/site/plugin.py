@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
+from minify_html import minify
 from mkdocs.commands.build import build
 from mkdocs.config import Config, config_options, load_config
 from mkdocs.config.defaults import MkDocsConfig
@@ -83,6 +84,9 @@ class GuidePlugin(BasePlugin[Settings]):  # type: ignore[no-untyped-call]
     def on_page_content(self, html: str, /, *, page: Page, **_: Any) -> str:
         with _without_traceback():
             return with_address(self.book.html(page.file.src_uri, html), self._site)
+
+    def on_post_page(self, output: str, /, **_: Any) -> str:
+        return minify(output, keep_closing_tags=True, keep_html_and_head_opening_tags=True)
 
     @event_priority(-100)  # The search plugin must have written its index.
     def on_post_build(self, *, config: MkDocsConfig) -> None:
