@@ -45,7 +45,8 @@ def test_the_page_leads_to_a_verified_handbook_with_nothing_but_a_profile(tmp_pa
 
     pages = tmp_path.glob("site/clusters/ours/**/index.html")
     guide = BeautifulSoup("".join(map(Path.read_text, pages)), "html.parser")
-    levels = [block["data-evidence"] for block in guide.select("[data-evidence]")]
+    blocks = guide.select("[data-evidence]:not(.script-box *)")  # That one holds a reader's script.
+    levels = [block["data-evidence"] for block in blocks]
     assert set(levels) == {"ran", "stand-in", "output"}
     assert levels.count("ran") > 40
     for text in ("HostName login.ours.example", "--gres=gpu:a40:2", "--parsable multi-node.sbatch"):
