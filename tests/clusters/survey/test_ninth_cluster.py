@@ -51,4 +51,5 @@ def test_the_page_leads_to_a_verified_handbook_with_nothing_but_a_profile(tmp_pa
     assert levels.count("ran") > 40
     for text in ("HostName login.ours.example", "--gres=gpu:a40:2", "--parsable multi-node.sbatch"):
         assert text in guide.get_text()
-    assert 'href="clusters/ours/"' in (tmp_path / "site/index.html").read_text()
+    home = BeautifulSoup((tmp_path / "site/index.html").read_text(), "html.parser")
+    assert home.select("a[href='clusters/ours/']")
