@@ -1,3 +1,4 @@
+# A lab's own site starts from these settings too. Its mkdocs.yml is merged over them, key by key.
 site_name: hpcguide
 site_description: Handbooks for ML clusters, whose code blocks are tested on a real Slurm
 site_url: !ENV SITE_URL
@@ -20,18 +21,15 @@ nav:
       - reference/ddp.md
       - reference/profiles.md
   - Maintaining:
-      - maintaining/contributing.md
-      - maintaining/write-a-page.md
+      - maintaining/publish.md
       - maintaining/add-a-cluster.md
-      - maintaining/add-a-failure.md
+      - maintaining/write-a-page.md
       - maintaining/write-a-block.md
       - maintaining/validate-live.md
-      - maintaining/publish.md
+      - maintaining/contributing.md
+      - maintaining/add-a-failure.md
       - maintaining/architecture.md
       - maintaining/figures.md
-
-exclude_docs: |
-  _*/
 
 validation:
   omitted_files: warn
@@ -59,70 +57,64 @@ theme:
       scheme: slate
       toggle: { icon: material/weather-sunny, name: Switch to the light theme }
 
-extra_css:
-  - assets/site.css
-
-extra_javascript:
-  - { path: assets/reader.js, type: module }
-
 plugins:
-  - hpcguide:
-      handbook_nav: # A handbook leaves out the pages that it lacks, and adds those not named here.
-        - index.md
-        - The basics:
-            - ssh.md
-            - nodes.md
-            - storage.md
-            - software.md
-            - interactive.md
-            - jobs.md
-            - several-gpus.md
-            - several-nodes.md
-        - How to:
-            - how-to/own-project.md
-            - how-to/jupyter.md
-            - how-to/first-notebook.ipynb
-            - how-to/editors.md
-            - how-to/tmux.md
-            - how-to/shell.md
-            - how-to/debugging.md
-            - how-to/many-experiments.md
-            - how-to/network-interface.md
-            - how-to/distributed-training.md
-            - how-to/ddp-py.md
-            - how-to/checkpoint-and-resume.md
-            - how-to/containers.md
-            - how-to/offline.md
-            - how-to/globus.md
-        - Recipes:
-            - recipes/trainer.md
-            - recipes/lightning.md
-            - recipes/hydra.md
-            - recipes/deepspeed.md
-            - recipes/fsdp2.md
-            - recipes/jax.md
-            - recipes/horovod.md
-        - job-scripts.md
-        - troubleshooting.md
-        - get-the-command.md
-        - help.md
-        - sources.md
-  - mkdocs-jupyter: # It only renders. The lab runs notebooks, inside a job.
-      include: ["*.ipynb"]
-      ignore: ["*.md"]
-      include_source: true
-      no_prompt: true
-      cache_dir: .cache/notebooks # Every handbook has the same notebook.
-  - search:
-      separator: '[\s!-/:-@\[-^`{-~]+' # All punctuation but _, as assets/search.js splits a query.
+  hpcguide:
+    handbook_nav: # A handbook leaves out the pages that it lacks, and adds those not named here.
+      - index.md
+      - The basics:
+          - ssh.md
+          - nodes.md
+          - storage.md
+          - software.md
+          - interactive.md
+          - jobs.md
+          - several-gpus.md
+          - several-nodes.md
+      - How to:
+          - how-to/own-project.md
+          - how-to/jupyter.md
+          - how-to/first-notebook.ipynb
+          - how-to/editors.md
+          - how-to/tmux.md
+          - how-to/shell.md
+          - how-to/debugging.md
+          - how-to/many-experiments.md
+          - how-to/network-interface.md
+          - how-to/distributed-training.md
+          - how-to/ddp-py.md
+          - how-to/checkpoint-and-resume.md
+          - how-to/containers.md
+          - how-to/offline.md
+          - how-to/globus.md
+      - Recipes:
+          - recipes/trainer.md
+          - recipes/lightning.md
+          - recipes/hydra.md
+          - recipes/deepspeed.md
+          - recipes/fsdp2.md
+          - recipes/jax.md
+          - recipes/horovod.md
+      - job-scripts.md
+      - troubleshooting.md
+      - get-the-command.md
+      - help.md
+      - sources.md
+  mkdocs-jupyter: # It only renders. The lab runs notebooks, inside a job.
+    include: ["*.ipynb"]
+    ignore: ["*.md"]
+    include_source: true
+    no_prompt: true
+    cache_dir: .cache/notebooks # Every handbook has the same notebook.
+  search:
+    separator: '[\s!-/:-@\[-^`{-~]+' # All punctuation but _, as assets/search.js splits a query.
 
 markdown_extensions:
-  - admonition
-  - attr_list
-  - md_in_html
-  - pymdownx.details
-  - pymdownx.superfences
-  - tables
-  - toc:
-      permalink: true
-      toc_depth: 3
+  admonition: {}
+  attr_list: {}
+  md_in_html: {}
+  pymdownx.details: {}
+  pymdownx.superfences: {}
+  tables: {}
+  toc:
+    permalink: true
+    toc_depth: 3

@@ -18,13 +18,11 @@ nox.options.error_on_missing_interpreters = True
 nox.options.stop_on_first_error = True
 
 _PROVISION = ("python", "-m", "hpcguide.lab.provision")
-_VERIFY = ("python", "-m", "hpcguide.verify")
-_SITE = ("python", "-m", "hpcguide.site")
+_SITE = ("hpcguide", "site")
+_VERIFY = (*_SITE, "verify", "--all")
 _PROJECT = Path("pyproject.toml")
 _SOURCE_FOLDERS = (".ci", "benchmarks", "snippets", "src", "templates", "tests")
 _SHELL_SHEBANG = re.compile(rb"#!.*\b(ba)?sh\b")
-# Material prints a notice about MkDocs 2 on every run, though the version here is pinned.
-_QUIET_MATERIAL = {"NO_MKDOCS_2_WARNING": "1"}
 # More than the CPUs, since a lab often waits.
 _WORKERS = min((os.cpu_count() or 1) + 2, 6)
 _SIDE_BY_SIDE = (f"--numprocesses={_WORKERS}", "--dist=loadgroup", "--no-loadscope-reorder")
@@ -64,19 +62,20 @@ def _browser_tests(*, every_page: bool) -> list[tuple[str, ...]]:
     return [without_lab, ("pytest", "tests/browser", "-m", "lab")] if every_page else [without_lab]
 
 
-def _install(session: nox.Session, group: str) -> None:
-    """Install the package and a dependency group, unless pyproject.toml is as it was."""
+def _install(session: nox.Session, extras: str, group: str | None = None) -> None:
+    """Install the package with extras, and a group, unless pyproject.toml is as it was."""
     stamp = Path(session.virtualenv.location) / "installed-from.toml"
     wanted = f"# {Path.cwd()}\n{_PROJECT.read_text()}"
     if not stamp.exists() or stamp.read_text() != wanted:
-        requirements = nox.project.dependency_groups(nox.project.load_toml(_PROJECT), group)
+        project, package = nox.project.load_toml(_PROJECT), f".[{extras}]" if extras else "."
+        others = nox.project.dependency_groups(project, group) if group else ()
         # Compiling takes half of an install's time, and little of it is ever imported.
-        session.install("--no-compile", "--editable", ".", *dict.fromkeys(requirements))
+        session.install("--no-compile", "--editable", package, *others)
         stamp.write_text(wanted)
 
 
-def _install_with_lab(session: nox.Session, group: str) -> None:
-    _install(session, group)
+def _install_with_lab(session: nox.Session, extras: str, group: str) -> None:
+    _install(session, extras, group)
     session.run(*_PROVISION)
 
 
@@ -116,7 +115,7 @@ def evidence(session: nox.Session) -> None:
 @nox.session
 def lint(session: nox.Session) -> None:
     """Check all Python with ruff, all shell with ShellCheck, and the direction of imports."""
-    _install(session, "lint")
+    _install(session, "", "lint")
     session.run("ruff", "check", ".", "nox")
     session.run("ruff", "format", "--check", ".", "nox")
     session.run("shellcheck", *_shell_files(), log=False)
@@ -126,16 +125,16 @@ def lint(session: nox.Session) -> None:
 @nox.session
 def types(session: nox.Session) -> None:
     """Check the source with mypy, strictly."""
-    _install(session, "types")
+    _install(session, "site,verify", "types")
     session.run("mypy")
 
 
 @nox.session
 def quick(session: nox.Session) -> None:
     """Run the stale pages, the tests with no lab, and samples of all the rest."""
-    _install(session, "all")
+    _install(session, "site,verify", "all")
     session.run(*_PROVISION, "engine", "browser")
-    session.run(*_SITE, "build", env=_QUIET_MATERIAL)
+    session.run(*_SITE, "build")
     _check(session, (*_VERIFY, "--changed", "--no-layers"))
     _check(session, ("pytest", "-m", "not lab", *_SIDE_BY_SIDE))
     _check(session, *_browser_tests(every_page=False))
@@ -147,7 +146,7 @@ def quick(session: nox.Session) -> None:
 @nox.session(default=False)
 def full(session: nox.Session) -> None:
     """Run every page and every test, whatever the evidence says: `-- [CLUSTER ...] [tests]`."""
-    _install_with_lab(session, "all")
+    _install_with_lab(session, "site,verify", "all")
     clusters = [each for each in session.posargs if each != "tests"]
     commands = [(*_VERIFY, *clusters)] if clusters or not session.posargs else []
     if "tests" in session.posargs or not session.posargs:
@@ -162,13 +161,13 @@ def full(session: nox.Session) -> None:
 def docs(session: nox.Session) -> None:
     """Build the site into site/, strictly, or one handbook: `-- [CLUSTER]`."""
     _install(session, "site")
-    session.run(*_SITE, "build", *session.posargs, env=_QUIET_MATERIAL)
+    session.run(*_SITE, "build", *session.posargs)
 
 
 @nox.session(default=False)
 def browser(session: nox.Session) -> None:
     """Go through the built site in the system's Chromium, which is installed if it is missing."""
-    _install(session, "browser")
+    _install(session, "site,verify", "browser")
     session.run(*_PROVISION, "engine", "browser")
     chosen = [("pytest", "tests/browser", *session.posargs)]
     _check(session, *(chosen if session.posargs else _browser_tests(every_page=True)))
@@ -177,22 +176,23 @@ def browser(session: nox.Session) -> None:
 @nox.session(default=False)
 def tests(session: nox.Session) -> None:
     """Run the package's tests. `-- -m "not lab"` leaves out those that start containers."""
-    (_install if "not lab" in session.posargs else _install_with_lab)(session, "test")
+    (_install if "not lab" in session.posargs else _install_with_lab)(
+        session, "site,verify", "test"
+    )
     _check(session, ("pytest", *_SIDE_BY_SIDE, *session.posargs))
 
 
 @nox.session(default=False)
 def slurm(session: nox.Session) -> None:
     """Run the pages' blocks in the lab: `-- [CLUSTER or PAGE ...] [--changed] [--stale]`."""
-    only_prints = {"--stale", "--list", "--help"} & set(session.posargs)
-    (_install if only_prints else _install_with_lab)(session, "verify")
+    _install(session, "verify")
     _check(session, (*_VERIFY, *session.posargs))
 
 
 @nox.session(default=False, python="3.10")
 def package(session: nox.Session) -> None:
     """Run the package's own tests on the oldest Python that it supports. Needs no containers."""
-    _install(session, "package")
+    _install(session, "verify", "package")
     options = (*_SIDE_BY_SIDE, "-m", "not lab")
     _check(session, ("pytest", *options, *_PACKAGE_TESTS, *session.posargs))
 
@@ -200,24 +200,24 @@ def package(session: nox.Session) -> None:
 @nox.session(default=False)
 def lock(session: nox.Session) -> None:
     """Lock the newest versions of the Python packages in the lab's store."""
-    _install(session, "lock")
+    _install(session, "", "lock")
     session.run("python", "-m", "hpcguide.lab.lock")
 
 
 @nox.session(default=False)
 def bench(session: nox.Session) -> None:
     """Print the figures of docs/maintaining/figures.md: `-- [NAME ...]`."""
-    _install_with_lab(session, "all")
+    _install_with_lab(session, "site,verify", "all")
     session.run(*_PROVISION, "browser")
-    session.run("python", "-m", "benchmarks", *session.posargs, env=_QUIET_MATERIAL)
+    session.run("python", "-m", "benchmarks", *session.posargs)
 
 
 @nox.session(default=False)
 def screenshot(session: nox.Session) -> None:
     """Take the README's picture of the site again."""
-    _install(session, "browser")
+    _install(session, "site,verify", "browser")
     session.run(*_PROVISION, "browser")
-    session.run(*_SITE, "build", env=_QUIET_MATERIAL)
+    session.run(*_SITE, "build")
     session.run("python", "tools/screenshot.py")
 
 
@@ -226,12 +226,11 @@ def gpu(session: nox.Session) -> None:
     """Validate a handbook in an allocation, or the programs on a GPU machine: `-- --help`."""
     _install(session, "live")
     # After Ctrl-C, nox would kill it within a second, before it has ended what it started.
-    command = ("python", "-m", "hpcguide.live", *session.posargs)
-    session.run(*command, interrupt_timeout=120, stderr=None)
+    session.run(*_SITE, "live", *session.posargs, interrupt_timeout=120, stderr=None)
 
 
 @nox.session(default=False)
 def serve(session: nox.Session) -> None:
     """Serve the site, or one handbook, which follows edits sooner: `-- [CLUSTER]`."""
     _install(session, "site")
-    session.run(*_SITE, "serve", *session.posargs, env=_QUIET_MATERIAL)
+    session.run(*_SITE, "serve", *session.posargs)

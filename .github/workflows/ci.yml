@@ -61,9 +61,9 @@ jobs:
           SITE_URL: ${{ vars.SITE_URL }}
           EDIT_URL: ${{ github.server_url }}/${{ github.repository }}/edit/main/{path}#L{line}
       - id: clusters
-        name: List the handbooks, a fork's own among them
+        name: List the handbooks
         run: |
-          names=$(.nox/docs/bin/python -m hpcguide.verify --list)
+          names=$(.nox/docs/bin/hpcguide site verify --list)
           echo "names=$names" >> "$GITHUB_OUTPUT"
       - uses: actions/upload-pages-artifact@v5
         with:

@@ -12,11 +12,10 @@ const typed = (kind) => settings.read(`${settings.handbook}.${kind}`);
 const valid = (kind) => (NAME.test(typed(kind)) ? typed(kind) : "");
 
 // The site's top, as one plain word for bash. The build has put it in already if it was told of it.
-const SITE = new URL("../../..", import.meta.url);
 const encoded = (mark) => `%${mark.charCodeAt(0).toString(16)}`;
 
 function ownName(kind, example) {
-  if (kind === "site") return SITE.origin + SITE.pathname.replace(/[^\w/.%~-]/g, encoded);
+  if (kind === "site") return settings.siteTop.origin + settings.siteTop.pathname.replace(/[^\w/.%~-]/g, encoded);
   if (kind === "initial") return valid("user").slice(0, 1);
   // An example account such as personal-student follows the user name, until an account is given.
   const exampleUser = document.querySelector("[data-handbook]").dataset.user;

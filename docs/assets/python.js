@@ -1,8 +1,8 @@
 // Ask hpcguide itself, which runs in a worker that starts when a form is first used.
 import { element } from "./elements.js";
+import { siteTop } from "./settings.js";
 
 const HANDBOOK = new URL("..", import.meta.url);
-const TOP = new URL("../../", HANDBOOK);
 
 let worker = null;
 let isReady = false;
@@ -30,7 +30,7 @@ export function startPython(form) {
   worker = new Worker(new URL("python-worker.js", import.meta.url), { type: "module" });
   worker.addEventListener("message", receive);
   worker.addEventListener("error", (event) => fail(event.message ?? "its script did not load"));
-  const places = { pyodide: new URL(form.dataset.pyodide, TOP).href, zip: `${TOP}runtime/hpcguide.zip`, profile: `${HANDBOOK}profile.pickle` };
+  const places = { pyodide: new URL(form.dataset.pyodide, siteTop).href, zip: `${siteTop}runtime/hpcguide.zip`, profile: `${HANDBOOK}profile.pickle` };
   worker.postMessage({ places });
 }
 

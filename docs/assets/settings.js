@@ -5,6 +5,8 @@ const PREFIX = "hpcguide.1."; // 1 is the format of what is stored.
 
 // The cluster that this page is for, if it is a handbook's.
 export const handbook = document.querySelector("[data-handbook]")?.dataset.handbook;
+// The address of the site's top, which is the handbook's own where there is only one.
+export const siteTop = new URL(document.querySelector("[data-top]")?.dataset.top || ".", location);
 
 // What the browser refused to store lasts for this page only.
 const unsaved = new Map();

@@ -123,8 +123,8 @@ class Tools:
         """Compile the other templates ahead, in short steps, so that choosing one shows at once."""
         from hpcguide.jobs import sources
 
-        for path in sorted(sources.folder().rglob("*.j2")):
-            name = path.relative_to(sources.folder()).as_posix()
+        for path in sorted(sources.FOLDER.rglob("*.j2")):
+            name = path.relative_to(sources.FOLDER).as_posix()
             if name.startswith("parts/") or name.startswith("pbs/") == bool(self._profile.pbs):
                 sources.template(name)
                 yield

@@ -14,17 +14,20 @@ from pathlib import Path
 
 from hpcguide.clusters.loader import FROM_THE_SITE, is_known
 from hpcguide.clusters.model import Profile
-from hpcguide.website import LINK_LABEL
+from hpcguide.shipped import IN_A_WHEEL, PACKAGE, SHIPPED
+from hpcguide.website import LINK_LABEL, release
 
-_PACKAGE = Path(__file__).resolve().parent
 _WHEEL = "Wheel-Version: 1.0\nGenerator: hpcguide\nRoot-Is-Purelib: true\nTag: py3-none-any\n"
 
 
 def own_files(*dependencies: str) -> dict[str, bytes]:
-    """Each file's content, by its path in a site-packages folder. Dependencies are import names."""
-    roots = {"hpcguide": _PACKAGE}
-    if not (_PACKAGE / "templates").is_dir():  # A checkout has them beside src/.
-        roots["hpcguide/templates"] = _PACKAGE.parents[1] / "templates"
+    """Each file's content, by its path in a site-packages folder. Dependencies are import names.
+
+    The pages stay behind: only whoever builds a site needs them.
+    """
+    roots = {f"hpcguide/{each.name}": each for each in sorted(PACKAGE.iterdir())}
+    roots.pop(f"hpcguide/{IN_A_WHEEL}", None)
+    roots[f"hpcguide/{IN_A_WHEEL}/templates"] = SHIPPED / "templates"
     for name in dependencies:
         if (spec := importlib.util.find_spec(name)) and spec.origin:
             origin = Path(spec.origin)
@@ -38,7 +41,7 @@ def own_files(*dependencies: str) -> dict[str, bytes]:
         if path.suffix != ".so" and path.is_file() and not is_a_leftover(path.name)
     }
     with contextlib.suppress(importlib.metadata.PackageNotFoundError):  # For `--version`.
-        version = importlib.metadata.version("hpcguide")
+        version = release()
         metadata = f"Metadata-Version: 2.1\nName: hpcguide\nVersion: {version}\n"
         files[f"hpcguide-{version}.dist-info/METADATA"] = metadata.encode()
     return files
@@ -61,12 +64,14 @@ def wheel(site: str | None = None, profiles: Iterable[Profile] = ()) -> bytes:
 def _wheel(site: str | None, *added: tuple[str, bytes]) -> bytes:
     """Made from what is installed, since whoever builds a site need not have our checkout."""
     package = importlib.metadata.distribution("hpcguide")
-    folder = f"hpcguide-{package.version}.dist-info"
-    first_line, _, rest = (package.read_text("METADATA") or "").partition("\n")
+    folder = f"hpcguide-{release()}.dist-info"
+    metadata = (package.read_text("METADATA") or "").replace(package.version, release(), 1)
+    first_line, _, rest = metadata.partition("\n")
     link = f"Project-URL: {LINK_LABEL}, {site}\n" if site else ""
     texts = {"METADATA": f"{first_line}\n{link}{rest}", "WHEEL": _WHEEL}
     texts["entry_points.txt"] = package.read_text("entry_points.txt") or ""
-    files = own_files() | licences("hpcguide") | dict(added)
+    files = own_files() | dict(added)
+    files |= {f"{folder}/{n.partition('/')[2]}": data for n, data in licences("hpcguide").items()}
     files |= {f"{folder}/{name}": text.encode() for name, text in texts.items()}
     record = "".join(f"{name},sha256={_hash(data)},{len(data)}\n" for name, data in files.items())
     return zipped(files | {f"{folder}/RECORD": f"{record}{folder}/RECORD,,\n".encode()})

@@ -12,9 +12,14 @@ EXAMPLE_ADDRESS = f"https://{EXAMPLE_HOST}/"
 LINK_LABEL = "Handbooks"
 
 
+def release() -> str:
+    """The version without the hash of its build, which would change a page's text each time."""
+    return importlib.metadata.version("hpcguide").partition("+")[0]
+
+
 def wheel_path() -> str:
     """From the site's top."""
-    return f"command/hpcguide-{importlib.metadata.version('hpcguide')}-py3-none-any.whl"
+    return f"command/hpcguide-{release()}-py3-none-any.whl"
 
 
 def site_address() -> str:

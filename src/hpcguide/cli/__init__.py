@@ -15,7 +15,7 @@ from hpcguide.errors import HpcguideError, InputError
 __all__ = ["main"]
 
 # Each is a module here with a `command`. It is imported only when called, to keep start-up short.
-_COMMANDS = ("clusters", "new", "check", "why", "net", "lab", "cluster")
+_COMMANDS = ("clusters", "new", "check", "why", "net", "lab", "cluster", "site")
 
 
 class _Commands(click.Group):

@@ -63,6 +63,12 @@ def load_profile(cluster: str | os.PathLike[str]) -> Profile:
     return profile
 
 
+def files_of(cluster: str) -> list[Path]:
+    """A profile's file and those that it extends, less the built-in ones."""
+    files = (path for path, _ in _layers(Path(cluster), ())) if _is_path(cluster) else ()
+    return [path for path in files if not path.is_relative_to(_BUILT_IN)]
+
+
 @functools.cache
 def built_in() -> list[Profile]:
     return [load_profile(name) for name in cluster_names()]

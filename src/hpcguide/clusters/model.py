@@ -340,7 +340,7 @@ class Defaults:
     # The first page has its reader install uv, so later pages may use it.
     uv: Annotated[bool, PROSE] = False
     # Its handbook has the how-to pages, the recipes and Troubleshooting.
-    how_to_pages: Annotated[bool, PROSE] = False
+    how_to_pages: Annotated[bool, PROSE] = True
 
 
 @dataclass(frozen=True, kw_only=True)

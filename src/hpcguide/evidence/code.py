@@ -9,8 +9,8 @@ from typing import Any
 
 from hpcguide.bundle import is_a_leftover
 from hpcguide.pages.hashing import digest
+from hpcguide.shipped import IN_A_WHEEL, PACKAGE
 
-PACKAGE = Path(__file__).resolve().parents[1]
 _MODULE = re.compile(r"hpcguide(\.\w+)+")
 _PYTHON_SCRIPT = re.compile(r"#!.*\bpython")
 
@@ -36,6 +36,7 @@ def needed_by(modules: Iterable[str], *, but_not: Collection[str] = ()) -> dict[
     `but_not` holds paths below the package, whose own imports are not followed either.
     """
     files: dict[str, str] = {}
+    but_not = [*but_not, IN_A_WHEEL]  # A wheel and a checkout must give the same hash.
     waiting = [path for module in modules for path in _files_of(module)]
     while waiting:
         path = waiting.pop()

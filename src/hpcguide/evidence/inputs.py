@@ -1,20 +1,21 @@
 """All that can change a run's result, besides its blocks and its profile."""
 
 import functools
+import hashlib
 import re
 import sys
 from collections.abc import Iterable, Iterator
-from pathlib import Path
 
 from hpcguide.clusters import Profile, cluster_names, load_profile
 from hpcguide.clusters.facts import enforced_values
-from hpcguide.evidence.code import PACKAGE, files_digest, imports_in, needed_by, texts_below
+from hpcguide.evidence.code import files_digest, imports_in, needed_by, texts_below
 from hpcguide.jobs import sources
 from hpcguide.lab.system import lab_files
 from hpcguide.lab.topology import Topology
 from hpcguide.pages.hashing import digest
 from hpcguide.pages.programs import program_kind
 from hpcguide.pages.routes import Route
+from hpcguide.shipped import PACKAGE, SHIPPED
 from hpcguide.website import EXAMPLE_HOST
 
 if sys.version_info >= (3, 11):
@@ -26,28 +27,30 @@ _LABS_FILES = ("lab/image", "lab/layers", "lab/config", "lab/guest")
 # What these make is hashed instead: a page's blocks, a profile's values, and the lab's files.
 # The wheel counts only for the pages that install it.
 _HASHED_BY_RESULT = (
-    *(f"pages/{name}.py" for name in ("expand", "form", "project", "requests")),
+    *(f"pages/{name}.py" for name in ("expand", "form", "project", "requests", "sources")),
     *("bundle.py", "website.py", "jobs", "clusters", *_LABS_FILES, "lab/slurm.py", "lab/pbs.py"),
 )
 # These store a result, word a message, or get the machine ready.
 _NO_BEARING = (
     *("evidence/inputs.py", "evidence/sealed.py", "errors.py", "typos.py", "pages/failure.py"),
-    *("verify/report.py", "lab/build.py", "lab/engine.py"),
+    *("verify/report.py", "verify/progress.py", "lab/build.py", "lab/engine.py"),
 )
 _CALL = re.compile(r"""(?<![\w.-])hpcguide(?:["', \t]|\\\n)+(?P<command>[a-z]+|(?!--vers)[-$]|)""")
 _COMMENT = re.compile(r"^\s*#.*", re.MULTILINE)
 _LABS: dict[str, str] = {}
 
 
-def inputs_of(route: Route, root: Path) -> dict[str, str]:
+def inputs_of(route: Route) -> dict[str, str]:
     """A hash of each part: the lab, the code that types and judges, and what the page calls."""
     inputs = {"runner": _runner(in_lab=bool(route.profile))}
     if route.profile:
         inputs["lab"] = _lab(route.profile)
     if route.layer:
         inputs["layer"] = files_digest(texts_below(PACKAGE / "lab/layers" / route.layer))
+    if route.seed:
+        inputs["seed"] = hashlib.sha256(route.seed.archive()).hexdigest()[:20]
     if not route.profile or any(EXAMPLE_HOST in b.source for b in route.blocks_so_far):
-        inputs["hpcguide"] = digest([_called_by(route), _packaging(root / "pyproject.toml")])
+        inputs["hpcguide"] = digest([_called_by(route), _packaging()])
     if any(block.after == "download" for block in route.blocks):  # Its name is a hash of its files.
         inputs["archive"] = files_digest(texts_below(PACKAGE / "pages/handover.py"))
     return inputs
@@ -95,11 +98,12 @@ def _called_by(route: Route) -> str:
 
 @functools.cache
 def _code_of(modules: frozenset[str]) -> str:
-    # Completion imports much of the package, but only when Tab is pressed. No page starts a lab.
-    left_out = ("clusters/profiles", "cli/completion.py", *_LABS_FILES)
+    # Completion imports much of the package, but only when Tab is pressed.
+    # No page starts a lab, or builds a site.
+    left_out = ("clusters/profiles", "cli/completion.py", "cli/site.py", *_LABS_FILES)
     files = needed_by(modules, but_not=left_out)
     if "jobs/sources.py" in files:  # It reads the templates, whose scripts call commands too.
-        templates = texts_below(sources.folder())
+        templates = texts_below(sources.FOLDER)
         scripts = (text for name, text in templates.items() if not name.endswith(".py"))
         called = [*modules, "hpcguide.ddp", *_commands_in(scripts)]
         files = needed_by(called, but_not=left_out) | templates
@@ -118,7 +122,9 @@ def _commands_in(scripts: Iterable[str]) -> Iterator[str]:
             yield from (f"hpcguide.cli.{name}" for name in names if name in commands)
 
 
-def _packaging(pyproject: Path) -> list[object]:
+@functools.cache
+def _packaging() -> list[object]:
     """What pip reads to install hpcguide."""
-    tables = tomllib.loads(pyproject.read_text("utf-8")) if pyproject.exists() else {}
-    return [tables.get("build-system"), tables.get("project"), tables.get("tool", {}).get("hatch")]
+    tables = tomllib.loads((SHIPPED / "pyproject.toml").read_text("utf-8"))
+    tables["project"].pop("optional-dependencies")  # No page installs those.
+    return [tables["build-system"], tables["project"], tables["tool"]["hatch"]]

@@ -9,10 +9,14 @@ from hpcguide.evidence.inputs import inputs_of
 from hpcguide.evidence.sealed import EvidenceError, read_sealed, write_sealed
 from hpcguide.pages.blocks import Block
 from hpcguide.pages.routes import Route
+from hpcguide.pages.sources import command
+from hpcguide.shipped import SHIPPED
 
 LEVELS = ("stale", "parsed", "stand-in", "ran", "output")
 # The records of live runs. No cluster's name starts like this.
 LIVE_FOLDER = "evidence/_live"
+# A first page's file is guide.json, so a page named guide takes the name that this frees.
+_FILE_NAMES = {"index": "guide", "guide": "index"}
 
 
 @dataclass(frozen=True)
@@ -42,11 +46,14 @@ def weakest(proofs: Iterable[Proof]) -> Proof:
 
 
 class Evidence:
+    """A site's own. Where hpcguide's holds for the same blocks in the same lab, that counts too."""
+
     def __init__(self, root: Path) -> None:
         self._root = root
 
     def path(self, route: Route) -> Path:
-        page = "guide" if route.is_first else route.page.address.removesuffix(".md")
+        page = route.page.address.removesuffix(".md")
+        page = _FILE_NAMES.get(page, page) if route.profile else page
         return self._root / "evidence" / route.cluster / f"{page}.json"
 
     def proofs(self, route: Route) -> dict[Block, Proof]:
@@ -57,7 +64,7 @@ class Evidence:
 
     def compare(self, route: Route, found: Mapping[Block, Proof]) -> None:
         """Insist that the stored evidence says just what a run has found."""
-        advice = f"Run `./nox -s slurm -- docs/{route.page.name}` and commit evidence/."
+        advice = f"Run `{self._command(route)}` and commit evidence/."
         for block, stored in self.proofs(route).items():
             if stored != found[block]:
                 raise EvidenceError(
@@ -69,7 +76,7 @@ class Evidence:
 
     def write(self, route: Route, found: Mapping[Block, Proof]) -> None:
         blocks = {key: _entry(found[block]) for block, key in route.keys.items()}
-        write_sealed(self.path(route), inputs=inputs_of(route, self._root), blocks=blocks)
+        write_sealed(self.path(route), inputs=inputs_of(route), blocks=blocks)
 
     def orphans(self, routes: Iterable[Route]) -> list[Path]:
         """Files that belong to none of these routes."""
@@ -80,12 +87,17 @@ class Evidence:
     def _name(self, route: Route) -> Path:
         return self.path(route).relative_to(self._root)
 
+    def _command(self, route: Route) -> str:
+        return f"{command(self._root, 'verify')} --all docs/{route.page.name}"
+
     def _entries(self, route: Route) -> dict[str, Any]:
         """Empty if the lab, the runner or a command that the page calls has changed since."""
-        advice = f"Delete it, then run `./nox -s slurm -- docs/{route.page.name}`."
-        stored = read_sealed(self._root, self.path(route), advice)
-        is_current = stored.get("inputs") == inputs_of(route, self._root)
-        return dict(stored["blocks"]) if is_current else {}
+        advice = f"Delete it, then run `{self._command(route)}`."
+        inputs, keys = inputs_of(route), set(route.keys.values())
+        roots = dict.fromkeys([self._root, SHIPPED])
+        files = [read_sealed(root, root / self._name(route), advice) for root in roots]
+        current = [stored["blocks"] for stored in files if stored.get("inputs") == inputs]
+        return max(current, key=lambda each: (len(keys & {*each}), -len(each)), default={})
 
 
 def _proofs(route: Route, entries: Mapping[str, Any]) -> dict[Block, Proof]:

@@ -15,10 +15,10 @@ from hpcguide.pages.blocks import Block
 from hpcguide.pages.hashing import digest
 from hpcguide.pages.requests import job
 from hpcguide.pages.routes import Route
+from hpcguide.shipped import PACKAGE, SHIPPED
 
 _NO_CLUSTER = "_machine"
-_PACKAGE = Path(__file__).resolve().parents[1]
-PROBE = _PACKAGE.parents[1] / "templates" / "describe_gpu.py"
+PROBE = SHIPPED / "templates" / "describe_gpu.py"
 
 Level = Literal["accepted", "executed"]
 Status = Literal["passed", "failed", "not run"]
@@ -63,10 +63,10 @@ def shape_in_words(nodes: int, gpus: int) -> str:
 
 
 def machine_programs() -> dict[str, str]:
-    """All that runs on a machine with no scheduler. `nox -s gpu` always has a checkout."""
-    snippets = _PACKAGE.parents[1] / "snippets"
-    paths = [PROBE, _PACKAGE / "ddp.py", PROBE.with_name("train.py"), snippets / "finetune.py"]
-    paths += sorted([*snippets.glob("train_*.py"), *_PACKAGE.glob("live/machine/programs/*.*")])
+    """All that runs on a machine with no scheduler."""
+    snippets = SHIPPED / "snippets"
+    paths = [PROBE, PACKAGE / "ddp.py", PROBE.with_name("train.py"), snippets / "finetune.py"]
+    paths += sorted([*snippets.glob("train_*.py"), *PACKAGE.glob("live/machine/programs/*.*")])
     return {path.name: path.read_text(encoding="utf-8") for path in paths}
 
 

@@ -4,7 +4,6 @@ import functools
 import json
 import textwrap
 from collections.abc import Sequence
-from pathlib import Path
 
 import jinja2
 
@@ -13,11 +12,10 @@ from hpcguide.jobs.chunks import walltime
 from hpcguide.jobs.images import DOWNLOAD_COMMANDS
 from hpcguide.jobs.quoting import for_bash, for_torchrun
 from hpcguide.jobs.torch_builds import NGC_IMAGE
+from hpcguide.shipped import PACKAGE, SHIPPED
 
 REQUIREMENTS, PYPROJECT, DDP = "requirements.txt", "pyproject.toml", "ddp.py"
-_PACKAGE = Path(__file__).resolve().parents[1]
-# A wheel holds the templates inside the package, and a checkout beside src/.
-_FOLDERS = (_PACKAGE / "templates", _PACKAGE.parents[1] / "templates")
+FOLDER = SHIPPED / "templates"
 
 
 def template(name: str) -> jinja2.Template:
@@ -25,7 +23,7 @@ def template(name: str) -> jinja2.Template:
 
 
 def program(name: str) -> str:
-    return (_PACKAGE / name if name == DDP else folder() / name).read_text(encoding="utf-8")
+    return (PACKAGE / name if name == DDP else FOLDER / name).read_text(encoding="utf-8")
 
 
 def packages(example: Example, torch: Sequence[str], *, for_uv: bool) -> dict[str, str]:
@@ -44,14 +42,10 @@ def as_comment(text: str) -> str:
     return textwrap.fill(text, 100, initial_indent="# ", subsequent_indent="# ")
 
 
-def folder() -> Path:
-    return _FOLDERS[0] if _FOLDERS[0].is_dir() else _FOLDERS[1]
-
-
 @functools.cache
 def _environment() -> jinja2.Environment:
     environment = jinja2.Environment(
-        loader=jinja2.FileSystemLoader(folder()),
+        loader=jinja2.FileSystemLoader(FOLDER),
         comment_start_string="<#",
         comment_end_string="#>",
         trim_blocks=True,

@@ -34,10 +34,15 @@ class Lab:
 
     @classmethod
     def start(
-        cls, profile: Profile, nodes: Sequence[str] | None = None, *, layer: str | None = None
+        cls,
+        profile: Profile,
+        nodes: Sequence[str] | None = None,
+        *,
+        layer: str | None = None,
+        other_roots: Sequence[str] = (),
     ) -> "Lab":
         """Start a fresh lab, which `close` or the end of a `with` block removes again."""
-        topology = Topology.of(profile, nodes)
+        topology = dataclasses.replace(Topology.of(profile, nodes), other_roots=tuple(other_roots))
         name = f"{profile.name}-{secrets.token_hex(3)}"
         lab = cls(topology, Containers(find_engine(), name, temporary=True), layer)
         try:

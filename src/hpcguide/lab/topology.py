@@ -27,6 +27,8 @@ class Topology:
     profile: Profile
     logins: tuple[str, ...]
     nodes: tuple[str, ...]
+    # Top folders that all nodes share besides the profile's.
+    other_roots: tuple[str, ...] = ()
 
     @classmethod
     def of(cls, profile: Profile, nodes: Sequence[str] | None = None) -> "Topology":
@@ -56,7 +58,8 @@ class Topology:
     @property
     def shared_roots(self) -> list[str]:
         """The names of the shared file systems' top folders. Each is one volume."""
-        return [root.removeprefix("/") for root in self.profile.shared_roots]
+        roots = (root.removeprefix("/") for root in self.profile.shared_roots)
+        return list(dict.fromkeys([*roots, *self.other_roots]))
 
 
 def _default_nodes(profile: Profile) -> list[str]:

@@ -134,7 +134,7 @@ def _detect(clusters: Mapping[str, Profile], env: Mapping[str, str]) -> str | No
 
 
 def _same_site(one: Profile, other: Profile) -> bool:
-    """A fork's profile may extend a built-in one under another name."""
+    """A site's own profile may extend a built-in one under another name."""
     return one.login.host == other.login.host
 
 

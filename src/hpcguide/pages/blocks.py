@@ -19,7 +19,7 @@ PLACES = {
     "login": "Login node",
     "compute": "Compute node",
     "container": "In the container",
-    "checkout": "Your clone of hpcguide",
+    "checkout": "In the site's folder",
     "anywhere": "Anywhere with hpcguide installed",
 }
 LOCAL_PLACES = ("checkout", "anywhere")

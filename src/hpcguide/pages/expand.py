@@ -8,10 +8,13 @@ from typing import Any, NamedTuple
 
 import jinja2
 import jinja2.ext
+import jinja2.loaders
 from jinja2.lexer import Token, TokenStream
 
 from hpcguide.errors import HpcguideError, guess
-from hpcguide.jobs import sources
+from hpcguide.jobs.sources import program
+from hpcguide.pages.sources import Sources
+from hpcguide.shipped import SHIPPED
 
 # A tag rides at the end of each line through includes, and is cut off last.
 _ORIGIN = re.compile("\x02([^\x03]*)\x03")
@@ -50,11 +53,11 @@ class _Origins(jinja2.ext.Extension):
 
 
 class Expander(jinja2.Environment):
-    """An include is looked for in each folder of `parts`, and then from the project's root."""
+    """An include is looked for in each folder of `parts`, and then from the site's top."""
 
-    def __init__(self, root: Path, parts: Sequence[str], names: Mapping[str, Any]) -> None:
+    def __init__(self, sources: Sources, parts: Sequence[str], names: Mapping[str, Any]) -> None:
         super().__init__(
-            loader=jinja2.FileSystemLoader(root, "utf-8-sig"),
+            loader=jinja2.FunctionLoader(self._read),
             extensions=[_Origins],
             undefined=jinja2.StrictUndefined,
             finalize=_printable,
@@ -65,12 +68,25 @@ class Expander(jinja2.Environment):
             comment_start_string="{##",
             comment_end_string="##}",
         )
-        self._root, self._parts = root, parts
+        self._sources, self._root, self._parts = sources, sources.root, parts
+        self._found: dict[tuple[str, str], list[str]] = {}
         self.globals.update(names, snippet=self._snippet)
 
     def join_path(self, template: str, parent: str) -> str:
-        paths = (f"{folder}/{template}" for folder in self._parts)
-        return next((path for path in paths if (self._root / path).is_file()), template)
+        """A part that includes its own name gets the part that it replaces."""
+        if (key := (template, parent)) not in self._found:
+            name = "/".join(jinja2.loaders.split_template_path(template))
+            files = self._sources.find_all([*(f"{each}/{name}" for each in self._parts), name])
+            names = [self._sources.shown(file) for file in files]
+            is_a_part = parent in names and "_parts/" in parent
+            self._found[key] = names[names.index(parent) + 1 :] if is_a_part else names
+        if not self._found[key]:
+            raise jinja2.TemplateNotFound(template)
+        return self._found[key][0]
+
+    def _read(self, name: str) -> tuple[str, str, None]:
+        self._sources.included.add(file := self._root / name)
+        return file.read_text("utf-8-sig"), str(file), None
 
     def compile(self, *arguments: Any, **options: Any) -> Any:
         """Every handbook has the same sources, so each is compiled once for all."""
@@ -105,7 +121,8 @@ class Expander(jinja2.Environment):
 
     def explained(self, error: Exception) -> str:
         if isinstance(error, jinja2.TemplateNotFound):
-            parts = (path.name for each in self._parts for path in (self._root / each).glob("*.md"))
+            folders = (top / each for top in self._sources.folders for each in self._parts)
+            parts = (path.name for folder in folders for path in folder.glob("*.md"))
             looked = f"Looked in {', '.join(self._parts)}."
             return f"there is no part or file {error.name}. {guess(str(error.name), parts)}{looked}"
         if not (
@@ -113,24 +130,23 @@ class Expander(jinja2.Environment):
         ):
             return str(error)
         if found[1] == "cluster":
-            return (
-                "only a handbook's page has a `cluster`. Put `clusters: all` in its front matter."
-            )
+            return "only a handbook's page has a `cluster`. See the page's folder and `clusters:`."
         known = self.globals if found[1] else dir(self.globals.get("cluster"))
         name = found[1] or found[2]
         return f"{name!r} is undefined. {guess(name, set(known) - {name})}{_MANUAL}"
 
     def _snippet(self, name: str) -> str:
         """A file of snippets/, or one of the job templates' programs, exactly as it is."""
-        if (path := self._root / "snippets" / name).exists():
-            origin, text = f"snippets/{name}", path.read_text("utf-8-sig")
+        if file := self._sources.find([f"snippets/{name}"]):
+            origin, text = self._sources.shown(file), file.read_text("utf-8-sig")
         else:
-            origin, text = name, sources.program(name)
+            origin, text = self._sources.shown(SHIPPED / "templates" / name), program(name)
         return _tagged(text.rstrip("\n") + "\n", origin, 1).removesuffix("\n")
 
     def _place_of(self, error: Exception) -> str | None:
         """The innermost line of a page in a traceback. Jinja puts those there as frames."""
         for frame in reversed(traceback.extract_tb(error.__traceback__)):
-            if Path(frame.filename).is_relative_to(self._root / "docs"):
-                return f"{Path(frame.filename).relative_to(self._root)}:{frame.lineno}"
+            file = Path(frame.filename)
+            if any(file.is_relative_to(top / "docs") for top in self._sources.folders):
+                return f"{self._sources.shown(file)}:{frame.lineno}"
         return None

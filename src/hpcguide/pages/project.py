@@ -1,30 +1,33 @@
-"""A checkout of the site: its clusters, their handbooks, and the pages outside those."""
+"""A site: its clusters, their handbooks, and the pages outside those."""
 
+import dataclasses
 import functools
 import re
-from collections.abc import Collection
+from collections.abc import Collection, Iterator
 from pathlib import Path
 from typing import Any
 
 import jinja2
-import yaml
 
 from hpcguide.clusters import Profile, load_profile
-from hpcguide.errors import InputError, choices_hint, guess
+from hpcguide.errors import InputError, choices_hint
 from hpcguide.lab.build import layer_names
+from hpcguide.lab.seed import read_seeds
 from hpcguide.pages.blocks import find_blocks
 from hpcguide.pages.expand import Expander, PageError
+from hpcguide.pages.front_matter import read_page
 from hpcguide.pages.routes import FIRST_PAGE, Page, Route
 from hpcguide.pages.rules import check_route
 from hpcguide.pages.scope import scope_of_handbook, scope_of_site
+from hpcguide.pages.sources import Sources, address_of
 from hpcguide.pages.values import Cluster
+from hpcguide.shipped import SHIPPED
 
-_PLAIN_FIRST_PAGE = '{% include "first-page.md" %}\n'
-_FRONT_MATTER = re.compile(r"\A---\n(.*?\n)---\n", re.DOTALL)
-_KEYS = ("clusters", "where", "parts", "layer")
+PLAIN_FIRST_PAGE = "first-page.md"
+_OUTSIDE_HANDBOOKS = re.compile(r"(index|badges|clusters/[^/]+)\.md$|(reference|maintaining)/")
+# In `clusters:`, this stands for those whose profiles have how_to_pages.
 _THE_OTHERS = "..."
-# A page in one of these needs no front matter to be in the handbooks.
-_HANDBOOK_FOLDERS = ("how-to/", "recipes/")
+_HOW_TO_FOLDERS = ("how-to/", "recipes/")
 
 
 class Project:
@@ -35,27 +38,43 @@ class Project:
     """
 
     def __init__(self, root: Path, only: Collection[str] = ()) -> None:
-        self.root, self._docs = root.resolve(), root.resolve() / "docs"
+        self.root = root.resolve()
+        self.sources = Sources(self.root)
         own = {path: load_profile(path) for path in sorted(self.root.glob("clusters/*.toml"))}
-        profiles = {profile.name: profile for profile in own.values()}
-        self._profile_files = {f"clusters/{p.name}/{FIRST_PAGE}": path for path, p in own.items()}
-        folders = (page.parent.name for page in sorted(self._docs.glob(f"clusters/*/{FIRST_PAGE}")))
-        self._known = list(dict.fromkeys([*profiles, *folders]))
-        self._own = profiles
+        self._profiles = {profile.name: profile for profile in own.values()}
+        self._profile_files = {_first_page(profile.name): path for path, profile in own.items()}
+        first_pages = sorted(self.root.glob(f"docs/{_first_page('*')}"))
+        self._known = list(dict.fromkeys([*self._profiles, *(p.parent.name for p in first_pages)]))
         self.clusters = {name: self.profile(name) for name in only or self._known}
+        # Such a site has no front door: its top is the handbook.
+        self.only_cluster = self._known[0] if len(self._known) == 1 else None
+        self._seeds = read_seeds(self.root, {name: self.profile(name) for name in self._known})
         self._source = functools.cache(self._source_of)
+        self._values = functools.cache(lambda cluster: Cluster(self.clusters[cluster]))
         self._expander = functools.cache(self._expander_for)
         self.handbook = functools.cache(self._handbook)
         self.route = functools.cache(self._route)
 
     @functools.cached_property
+    def _files(self) -> dict[str, Path]:
+        """Each page's file, by its name."""
+        files = {
+            name: file
+            for name, file in self.sources.docs.items()
+            if name.endswith(".md")
+            if self.sources.is_own(file) or _folders_cluster(name) in (None, *self._known)
+        }
+        top = files.pop(FIRST_PAGE, None) if self.only_cluster else None
+        if top and not top.is_relative_to(
+            SHIPPED / "docs"
+        ):  # Not our front door, but a lab's page.
+            files[_first_page(self._known[0])] = top
+        return files
+
+    @functools.cached_property
     def page_names(self) -> list[str]:
-        """First pages first. Folders that start with _ hold parts of pages."""
-        files = (path.relative_to(self._docs).as_posix() for path in self._docs.rglob("*.md"))
-        written = sorted(name for name in files if not re.search(r"(^|/)[_.]", name))
-        return list(
-            dict.fromkeys([*(f"clusters/{n}/{FIRST_PAGE}" for n in self.clusters), *written])
-        )
+        """First pages first."""
+        return list(dict.fromkeys([*map(_first_page, self.clusters), *sorted(self._files)]))
 
     @functools.cached_property
     def site_pages(self) -> list[str]:
@@ -65,19 +84,20 @@ class Project:
     @functools.cached_property
     def addresses(self) -> set[str]:
         """All that a link may lead to, from the site's top."""
-        inside = (
-            f"clusters/{name}/{page}" for name in self.clusters for page in self.handbook(name)
-        )
-        return {*self.page_names, *inside}
+        found = set(self.site_pages)
+        for cluster in self.clusters:
+            for address, name in self.handbook(cluster).items():
+                found |= {name, f"clusters/{cluster}/{address}"}
+        return found
 
     def profile(self, name: str) -> Profile:
         if name not in self._known:
             raise InputError(f"There is no handbook {name!r}. {choices_hint(name, self._known)}")
-        return self._own.get(name) or self._own.setdefault(name, load_profile(name))
+        return self._profiles.get(name) or self._profiles.setdefault(name, load_profile(name))
 
     def source_of(self, name: str) -> Path:
         """A page's file, or the profile of a first page that has none."""
-        return path if (path := self._docs / name).exists() else self._profile_files[name]
+        return self._files.get(name) or self._profile_files[name]
 
     def clusters_of(self, name: str) -> list[str | None]:
         """Those whose handbooks have a page. Only None, for a page outside the handbooks."""
@@ -92,67 +112,98 @@ class Project:
         names = self.handbook(cluster).values() if cluster else self.site_pages
         return [self.route(name, cluster) for name in names]
 
+    def part_folders(self, cluster: str | None) -> list[str]:
+        """Where an include is looked for, in order."""
+        if not cluster:
+            return ["docs/_parts"]
+        original = self.sources.shipped_docs.get(name := _first_page(cluster))
+        usual = read_page(original, str(original))[1].get("parts", []) if original else []
+        shared = [*self._source(name)[1].get("parts", usual), *self._values(cluster).part_folders]
+        own = f"docs/clusters/{cluster}/_parts"
+        return [own, *(f"docs/_parts/{each}" for each in shared), "docs/_parts"]
+
+    def gaps(self, cluster: str) -> Iterator[str]:
+        """What a handbook lacks because its profile does, in a line for each page."""
+        for name in (name for name in self.page_names if self._is_offered(name, cluster)):
+            page, where = address_of(name), self._source(name)[1].get("where")
+            if keys := self._missing(name, "needs", cluster):
+                yield f"{page} is left out: it needs {', '.join(keys)} in the profile."
+            elif not self._is_in(name, cluster):
+                yield f"{page} is left out: `{where}` does not hold for this profile."
+            elif keys := self._missing(name, "better_with", cluster):
+                yield f"{page} does without {', '.join(keys)}, which the profile lacks."
+
     def _handbook(self, cluster: str) -> dict[str, str]:
-        """Each page's name by its address. A cluster's own page replaces a shared one."""
-        own = f"clusters/{cluster}/"
-        found = {name.removeprefix(own): name for name in self.page_names if name.startswith(own)}
-        shared = (n for n in self.page_names if not n.startswith(own) and n not in found)
-        return found | {name: name for name in shared if self._is_in(name, cluster)}
+        """Each page's name by its address.
+
+        The site's own page replaces one of hpcguide's, and then a cluster's a shared one.
+        """
+        names = [name for name in self.page_names if self._is_in(name, cluster)]
+        names.sort(key=lambda name: not _folders_cluster(name))
+        found = dict.fromkeys(map(address_of, names), "")
+        for name in sorted(names, key=lambda name: not self.sources.is_own(self.source_of(name))):
+            found[address_of(name)] = found[address_of(name)] or name
+        return found
 
     def _route(self, name: str, cluster: str | None) -> Route:
-        source, settings = self._source(name)
-        lines = self._expander(cluster).expand(f"docs/{name}", source, page=settings)
-        address = name.removeprefix(f"clusters/{cluster}/")
-        page = Page(name, address, settings, lines, find_blocks(lines, f"docs/{name}"))
+        (source, settings), origin = self._source(name), self._origin(name)
+        lines = self._expander(cluster).expand(origin, source, page=settings)
+        page = Page(name, address_of(name), settings, lines, find_blocks(lines, origin))
         profile = self.clusters[cluster] if cluster else None
-        follows = cluster and address != FIRST_PAGE
-        first = self.route(f"clusters/{cluster}/{FIRST_PAGE}", cluster) if follows else None
+        follows = cluster and page.address != FIRST_PAGE
+        first = self.route(_first_page(cluster), cluster) if cluster and follows else None
         if "layer" in settings:
-            _check_layer(name, settings["layer"], follows=bool(follows))
-        check_route(route := Route(page, profile, first))
+            _check_layer(origin, settings["layer"], follows=bool(follows))
+        if first and page.blocks and not first.blocks and not self.sources.is_own(origin):
+            raise PageError(
+                f"{self._origin(first.page.name)}: the other pages start from what this first page "
+                'sets up. Add the line {% include "first-steps.md" %}, or rename the file.'
+            )
+        route = Route(page, profile, first)
+        # Only the site's own blocks can know of its seed, so hpcguide's keep their evidence.
+        origins = (o.rpartition(":")[0] for b in route.blocks_so_far for o in b.line_origins)
+        if cluster in self._seeds and any(map(self.sources.is_own, origins)):
+            route = dataclasses.replace(route, seed=self._seeds[cluster])
+        check_route(route)
         return route
 
+    def _origin(self, name: str) -> str:
+        return self.sources.shown(self._files[name]) if name in self._files else f"docs/{name}"
+
     def _source_of(self, name: str) -> tuple[str, dict[str, Any]]:
-        """The text, in which blank lines keep the place of the front matter, and the latter."""
-        path = self._docs / name
-        try:
-            text = path.read_text(encoding="utf-8-sig") if path.exists() else _PLAIN_FIRST_PAGE
-            front = _FRONT_MATTER.match(text)
-            settings = dict((front and yaml.safe_load(front[1])) or {})
-        except UnicodeDecodeError as error:
-            line = error.object[: error.start].count(b"\n") + 1
-            raise PageError(f"docs/{name}:{line}: this is not UTF-8. Save it as that.") from None
-        except (ValueError, TypeError, yaml.YAMLError) as error:
-            problem = getattr(error, "problem", "each line must be `key: value`")
-            raise PageError(f"docs/{name}:1: bad front matter: {problem}.") from None
-        for key in (key for key in settings if key not in _KEYS and guess(str(key), _KEYS)):
-            raise PageError(f"docs/{name}:1: bad front matter: {key}. {guess(str(key), _KEYS)}")
-        return _FRONT_MATTER.sub(lambda found: "\n" * found[0].count("\n"), text), settings
+        if name not in self._files:
+            return f'{{% include "{PLAIN_FIRST_PAGE}" %}}\n', {}
+        return read_page(self._files[name], self._origin(name))
 
     def _expander_for(self, cluster: str | None) -> Expander:
-        if not cluster:
-            return Expander(self.root, ["docs/_parts"], scope_of_site([*self.clusters.values()]))
-        values = Cluster(self.clusters[cluster])
-        shared = self._source(f"clusters/{cluster}/{FIRST_PAGE}")[1].get("parts", [])
-        folders = [f"_parts/{name}" for name in (*shared, *values.part_folders)]
-        parts = [f"docs/{each}" for each in (f"clusters/{cluster}/_parts", *folders, "_parts")]
-        return Expander(self.root, parts, scope_of_handbook(values))
+        scope = (
+            scope_of_handbook(self._values(cluster))
+            if cluster
+            else scope_of_site([*self.clusters.values()], self.site_pages)
+        )
+        return Expander(self.sources, self.part_folders(cluster), scope)
 
     def _offered_for(self, name: str) -> list[str]:
-        if own := re.match(r"clusters/([^/]+)/", name):
-            return [own[1]]
-        usual = [_THE_OTHERS] if name.startswith(_HANDBOOK_FOLDERS) else []
-        names = self._source(name)[1].get("clusters", usual)
+        if cluster := _folders_cluster(name):
+            return [cluster]
+        usual = [] if _OUTSIDE_HANDBOOKS.match(name) else "all"
+        usual = [_THE_OTHERS] if name.startswith(_HOW_TO_FOLDERS) else usual
+        names, origin = self._source(name)[1].get("clusters", usual), self._origin(name)
         if names != "all" and not isinstance(names, list):
-            raise PageError(f"docs/{name}:1: write `clusters: all`, or a list, as in [killarney].")
+            raise PageError(f"{origin}:1: write `clusters: all`, or a list of names in [ ].")
         for each in set(map(str, () if names == "all" else names)) - {_THE_OTHERS, *self._known}:
             hint = choices_hint(each, self._known)
-            raise PageError(f"docs/{name}:1: there is no handbook {each!r}. {hint}")
+            raise PageError(f"{origin}:1: there is no handbook {each!r}. {hint}")
         return self._known if names == "all" else names
 
-    def _is_in(self, name: str, cluster: str) -> bool:
+    def _is_offered(self, name: str, cluster: str) -> bool:
         names, takes_all = self._offered_for(name), self.clusters[cluster].defaults.how_to_pages
-        if cluster not in names and not (_THE_OTHERS in names and takes_all):
+        return cluster in names or (_THE_OTHERS in names and takes_all)
+
+    def _is_in(self, name: str, cluster: str) -> bool:
+        if name == _first_page(cluster):
+            return True
+        if not self._is_offered(name, cluster) or self._missing(name, "needs", cluster):
             return False
         if (condition := self._source(name)[1].get("where")) is None:
             return True
@@ -160,12 +211,37 @@ class Project:
         try:
             return bool(expander.compile_expression(str(condition), False)())
         except (jinja2.TemplateError, TypeError) as error:
-            raise PageError(f"docs/{name}:1: in `where`, {expander.explained(error)}") from None
+            reason = expander.explained(error)
+            raise PageError(f"{self._origin(name)}:1: in `where`, {reason}") from None
+
+    def _missing(self, name: str, setting: str, cluster: str) -> list[str]:
+        """Of the profile's keys that a page's front matter lists, those that are not set."""
+        keys = [str(key) for key in self._source(name)[1].get(setting, [])]
+        try:
+            return [key for key in keys if not _value_of(self.clusters[cluster], key)]
+        except AttributeError as error:
+            reason = f"a profile has no key {error.name!r}. See docs/reference/profiles.md."
+            raise PageError(f"{self._origin(name)}:1: in `{setting}`, {reason}") from None
 
 
-def _check_layer(name: str, layer: object, *, follows: bool) -> None:
+def _first_page(cluster: str) -> str:
+    return f"clusters/{cluster}/{FIRST_PAGE}"
+
+
+def _folders_cluster(name: str) -> str | None:
+    return found[1] if (found := re.match(r"clusters/([^/]+)/", name)) else None
+
+
+def _value_of(profile: Profile, key: str) -> object:
+    value: object = profile
+    for name in key.split("."):
+        value = value.get(name) if isinstance(value, dict) else value and getattr(value, name)
+    return value
+
+
+def _check_layer(origin: str, layer: object, *, follows: bool) -> None:
     if layer not in layer_names():
         hint = choices_hint(str(layer), layer_names())
-        raise PageError(f"docs/{name}:1: the lab has no layer {layer!r}. {hint}")
+        raise PageError(f"{origin}:1: the lab has no layer {layer!r}. {hint}")
     if not follows:
-        raise PageError(f"docs/{name}:1: only a handbook's page after the first can have a layer.")
+        raise PageError(f"{origin}:1: only a handbook's page after the first can have a layer.")

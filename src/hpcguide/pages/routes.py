@@ -7,6 +7,7 @@ from typing import Any
 
 from hpcguide.clusters import Profile
 from hpcguide.clusters.facts import enforced_values
+from hpcguide.lab.seed import Seed
 from hpcguide.pages.blocks import Block
 from hpcguide.pages.expand import Line
 from hpcguide.pages.hashing import digest
@@ -39,6 +40,7 @@ class Route:
     page: Page
     profile: Profile | None
     first: "Route | None" = None
+    seed: Seed | None = None
 
     @property
     def cluster(self) -> str:

@@ -33,7 +33,10 @@ def _fault(route: Route, before: Block | None, block: Block) -> str | None:
         return "a block that fails or repeats must be followed by the output to expect."
     if block.kind != "python" and (block.on in LOCAL_PLACES) == bool(route.profile):
         if route.profile:
-            return f"on={block.on} is for pages with no cluster. Use laptop, login or compute."
+            return (
+                f"on={block.on} is for pages with no cluster. Use laptop, login or compute, "
+                "or put `clusters: []` in the page's front matter."
+            )
         return f"on={block.on} needs a cluster. Save the page in docs/how-to/."
     return None
 

@@ -33,10 +33,10 @@ _EVERYWHERE: dict[str, Any] = {
 }
 
 
-def scope_of_site(profiles: Sequence[Profile]) -> dict[str, Any]:
+def scope_of_site(profiles: Sequence[Profile], pages: Sequence[str]) -> dict[str, Any]:
     makers = (glance.clusters_by_need, glance.clusters_by_account, tables.comparison)
     bound = {each.__name__: functools.partial(each, profiles) for each in makers}
-    return _EVERYWHERE | bound | {"clusters": profiles}
+    return _EVERYWHERE | bound | {"clusters": profiles, "has_page": pages.__contains__}
 
 
 def scope_of_handbook(cluster: Cluster) -> dict[str, Any]:

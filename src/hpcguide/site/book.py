@@ -1,13 +1,15 @@
-"""What one run of MkDocs builds: a cluster's handbook, or the front door with the manuals."""
+"""What one run of MkDocs builds: a handbook, the front door with the manuals, or a lone handbook
+with the manuals.
+"""
 
 import functools
-import logging
 import pickle
 import re
 from collections.abc import Callable, Iterator
+from pathlib import Path
 from posixpath import splitext
 
-from hpcguide.evidence.proofs import STALE, Evidence
+from hpcguide.evidence.proofs import Evidence
 from hpcguide.pages.project import Project
 from hpcguide.pages.routes import FIRST_PAGE, Page, Route
 from hpcguide.pages.scope import slot
@@ -25,7 +27,6 @@ from hpcguide.site.notebook import notebooks_of, with_notebook
 from hpcguide.site.own_names import with_own_names
 from hpcguide.site.tally import tally_table
 
-_LOG = logging.getLogger("mkdocs.plugins.hpcguide")
 _INSTALL = "get-the-command.md"
 _LINK_TO_COMMAND = f"\n\n*This page names the `hpcguide` command: [get it here](/{_INSTALL}).*\n"
 _CALL = re.compile(r"`hpcguide`|hpcguide (new|check|why|net|lab|clusters?)\b")
@@ -35,10 +36,11 @@ class Book:
     def __init__(
         self, project: Project, cluster: str | None = None, *, inside: bool = False
     ) -> None:
-        self.is_inside_another = inside
+        self.is_inside_another, cluster = inside, cluster or project.only_cluster
         self.project, self.profile = project, project.profile(cluster) if cluster else None
-        self.folder = f"clusters/{cluster}/" if cluster else ""
-        self.routes = {route.page.address: route for route in project.routes_of(cluster)}
+        self.folder = f"clusters/{cluster}/" if cluster and not project.only_cluster else ""
+        routes = project.routes_of(cluster) + (project.routes_of(None) * bool(project.only_cluster))
+        self.routes = {route.page.address: route for route in routes}
         self.notebooks = notebooks_of(project, self.routes.values())
         self.pages = {a: each.page for a, each in (self.routes | self.notebooks).items()}
         self.handbooks = (
@@ -50,7 +52,7 @@ class Book:
             for page in (page for page in book.pages.values() if page.name == page.address):
                 self.forwards.setdefault(f"{splitext(page.name)[0]}.md", []).append((book, page))
         self.markdown = functools.cache(self._markdown)
-        self.copied_sources: set[str] = set()
+        self.copied_sources: set[Path] = set()
 
     def _markdown(self, address: str) -> str:
         """Each block is only a placeholder in it."""
@@ -79,8 +81,6 @@ class Book:
     def _with_evidence(self, html: str, route: Route, badges: str) -> str:
         evidence = Evidence(self.project.root)
         proofs = evidence.proofs(route)
-        if stale := next((block for block in proofs if proofs[block] == STALE), None):
-            _LOG.info(f"{stale.origin}: stale from here. Run `./nox -s slurm -- --changed`.")
         html = with_own_names(with_messages_in_headings(html), self.profile)
         html = with_unbroken_options(html)
         html = with_blocks(html, route, proofs, live_badges(self.project, route), badges)
@@ -98,7 +98,10 @@ class Book:
             (each, address if needed in self.project.handbook(name) else FIRST_PAGE)
             for name, each in self.project.clusters.items()
         ]
-        return render("switch.html", own=self.profile, others=others, address=address)
+        is_alone = bool(self.project.only_cluster)
+        return render(
+            "switch.html", own=self.profile, others=others, address=address, is_alone=is_alone
+        )
 
     def other_files(self, name: str, summary: str, site: str | None) -> Iterator[tuple[str, bytes]]:
         """The path and content of all that is built besides the pages."""
@@ -110,15 +113,16 @@ class Book:
             yield path, with_address(text, site).encode()
         if self.profile:  # For hpcguide.browser.
             yield "profile.pickle", pickle.dumps(self.profile)
-        for path in self.copied_sources:
-            yield f"source/{path}.txt", (self.project.root / path).read_bytes()
+        for file in self.copied_sources:
+            yield f"source/{self.project.sources.relative(file)}.txt", file.read_bytes()
 
     def edit_url(self, page: Page, pattern: str | None) -> str:
-        """With no repository to edit in, the link leads to a copy of the source."""
-        path = self.project.source_of(page.name).relative_to(self.project.root).as_posix()
-        if pattern:
+        """Where the site's repository is unknown or lacks the page, the link leads to a copy."""
+        file = self.project.source_of(page.name)
+        path = self.project.sources.relative(file)
+        if pattern and self.project.sources.is_own(file):
             return pattern.format(path=path, line=1)
-        self.copied_sources.add(path)
+        self.copied_sources.add(file)
         return f"{'../' * url_of(page.address).count('/')}source/{path}.txt"
 
 

@@ -6,10 +6,10 @@ from collections.abc import Collection
 
 from mkdocs.utils import get_relative_url
 
-from hpcguide.clusters import cluster_names
 from hpcguide.pages.expand import PageError
 from hpcguide.pages.project import Project
 from hpcguide.pages.routes import Page
+from hpcguide.pages.sources import address_of
 
 _LINK = re.compile(r"(\[[^][]*)?\]\((?![\w+-]+:)([^)#\s]+\.(?:md|ipynb))(#[^)]*)?\)")
 # MkDocs takes this for another site's address, and leaves it alone.
@@ -18,17 +18,18 @@ _OUTSIDE = re.compile(r"(?<=[(\"])from-the-top:([^)#\"]+)")
 
 def resolved(markdown: str, page: Page, inside: Collection[str], project: Project) -> str:
     """A link leads to a page of this build if there is one, and otherwise to one of the site."""
-    dropped = tuple(f"clusters/{name}/" for name in cluster_names() if name not in project.clusters)
+    alone = f"clusters/{project.only_cluster}/"
 
     def resolve(link: re.Match[str]) -> str:
         text, path, anchor = link.groups("")
         target = posixpath.normpath(posixpath.join("/", posixpath.dirname(page.address), path))[1:]
+        target = target.removeprefix(alone)
         if target in inside:
             return f"{text}]({get_relative_url(target, page.address)}{anchor})"
-        if target.startswith(dropped):  # This site has no handbook for it: the words stay.
-            return text[1:]
         if target in project.addresses:
             return f"{text}](from-the-top:{target}{anchor})"
+        if _is_left_out(target, project):
+            return text[1:]  # The words stay.
         origin = next((line.origin for line in page.lines if link[0] in line.text), page.name)
         meant = (
             each for each in (*inside, *project.site_pages) if each.endswith(path.lstrip("./"))
@@ -39,6 +40,12 @@ def resolved(markdown: str, page: Page, inside: Collection[str], project: Projec
         raise PageError(f"{origin}: there is no page {target}. {hint}")
 
     return _LINK.sub(resolve, markdown)
+
+
+def _is_left_out(target: str, project: Project) -> bool:
+    """Whether it is a page that is hidden, fits no cluster here, or is another cluster's."""
+    pages = {*project.page_names, *project.sources.shipped_docs}
+    return target in pages or address_of(target) in pages
 
 
 def url_of(address: str) -> str:

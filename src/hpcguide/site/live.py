@@ -26,7 +26,7 @@ class _Summary:
 
 
 def live_badges(project: Project, route: Route) -> dict[Block, LiveBadge]:
-    record = route.profile and read_record(project.root, route.cluster)
+    record = route.profile and _record(project, route.cluster)
     return (
         {block: LiveBadge(level, record) for block, level in record.levels(route).items()}
         if record
@@ -41,8 +41,13 @@ def live_runs(project: Project, own: Profile | None, badges_url: str) -> str:
     return render("live.html", runs=runs, own=own, badges_url=badges_url)
 
 
+def _record(project: Project, cluster: str | None) -> LiveRecord | None:
+    records = (read_record(folder, cluster) for folder in project.sources.folders)
+    return next(filter(None, records), None)
+
+
 def _summary(project: Project, profile: Profile | None) -> _Summary | None:
-    if not (record := read_record(project.root, profile.name if profile else None)):
+    if not (record := _record(project, profile.name if profile else None)):
         return None
     keys = {key for route in project.routes_of(record.cluster) for key in route.keys.values()}
     return _Summary(

@@ -13,6 +13,7 @@ from hpcguide.pages.blocks import Block
 from hpcguide.pages.expand import Line, PageError
 from hpcguide.pages.project import Project
 from hpcguide.pages.routes import Page, Route
+from hpcguide.pages.sources import address_of
 from hpcguide.site.audit import audit_page
 from hpcguide.site.blocks import framed
 
@@ -40,12 +41,13 @@ def notebooks_of(project: Project, routes: Iterable[Route]) -> dict[str, Noteboo
                     f"{source}: no page runs this notebook. Include it, unchanged, in a block with "
                     "file=NAME, and follow that with `jupyter nbconvert --execute NAME`."
                 )
-            page, proofs = _page(source, file.text, route), Evidence(project.root).proofs(route)
+            name = project.sources.relative(source).removeprefix("docs/")
+            page, proofs = _page(source, name, file.text), Evidence(project.root).proofs(route)
             found[page.address] = Notebook(page, proofs[runs[0]], route.page.address)
     return found
 
 
-def _page(origin: str, text: str, route: Route) -> Page:
+def _page(origin: str, name: str, text: str) -> Page:
     try:
         cells = json.loads(text)["cells"]
         texts = [(cell["cell_type"], "".join(cell["source"]).strip("\n")) for cell in cells]
@@ -55,8 +57,8 @@ def _page(origin: str, text: str, route: Route) -> Page:
         raise PageError(f"{origin}: it holds outputs, which no run has checked. Clear them.")
     code = (f"{each}\n" for kind, each in texts if kind == "code")
     blocks = [Block("python", each, origin, (), (0, 0), "compute") for each in code]
-    name, prose = origin.removeprefix("docs/"), [Line(t, origin) for k, t in texts if k != "code"]
-    return Page(name, name.removeprefix(f"clusters/{route.cluster}/"), {}, prose, blocks)
+    prose = [Line(text, origin) for kind, text in texts if kind != "code"]
+    return Page(name, address_of(name), {}, prose, blocks)
 
 
 def with_notebook(html: str, notebook: Notebook, badges_url: str) -> str:

@@ -7,18 +7,23 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
+from mergedeep import merge
 from minify_html import minify
 from mkdocs.commands.build import build
 from mkdocs.config import Config, config_options, load_config
+from mkdocs.config.config_options import ExtraScriptValue
 from mkdocs.config.defaults import MkDocsConfig
 from mkdocs.exceptions import PluginError
 from mkdocs.plugins import BasePlugin, event_priority
 from mkdocs.structure.files import File, Files, InclusionLevel
 from mkdocs.structure.pages import Page
 from mkdocs.utils import write_file
+from mkdocs.utils.yaml import yaml_load
 
-from hpcguide.errors import HpcguideError
+from hpcguide.errors import HpcguideError, InputError
 from hpcguide.pages.project import Project
+from hpcguide.pages.sources import CONFIG
+from hpcguide.shipped import SHIPPED
 from hpcguide.site.address import for_a_shell, with_address
 from hpcguide.site.book import Book
 from hpcguide.site.downloads import downloads
@@ -47,25 +52,33 @@ class GuidePlugin(BasePlugin[Settings]):  # type: ignore[no-untyped-call]
     _site: str | None
 
     def on_config(self, config: MkDocsConfig) -> None:
+        root = Path(config.config_file_path).parent
         with _without_traceback():
-            self.book = book = vars(self).get("book") or Book(Project(Path(config.docs_dir).parent))
+            self.book = book = vars(self).get("book") or Book(Project(root))
         self._site = for_a_shell(config.site_url)
         # After a site's own custom_dir, and before Material's and MkDocs's templates.
         config.theme.dirs.insert(-2, str(Path(__file__).with_name("theme")))
-        if book.profile:
+        config.extra_css.insert(0, "assets/site.css")
+        config.extra_javascript.insert(0, script := ExtraScriptValue("assets/reader.js"))
+        script.type = "module"
+        if book.folder:
+            assert book.profile
             config.site_name = f"{book.profile.title} handbook"
             config.site_url = config.site_url and f"{config.site_url.rstrip('/')}/{book.folder}"
             config.theme.static_templates.discard("404.html")
-            config.nav = fitted(self.config.handbook_nav, book.pages)
+        nav = [*self.config.handbook_nav * bool(book.profile), *(config.nav or ())]
+        config.nav = fitted(nav, book.pages)
 
     def on_files(self, files: Files, /, *, config: MkDocsConfig) -> Files:
         """Pages come from the project. Pictures and the like may be in the cluster's folder."""
-        book, kept = self.book, {}
-        for file in sorted(files, key=lambda file: file.src_uri.startswith("clusters/")):
-            address = file.src_uri.removeprefix(book.folder)
-            is_wanted = address in book.notebooks or not _LEFT_OUT.match(address)
-            if is_wanted and file.inclusion != InclusionLevel.EXCLUDED:
-                folder = posixpath.join(file.src_dir or "", file.src_uri.removesuffix(address))
+        book, sources = self.book, self.book.project.sources
+        of_the_theme = (file for file in files if file.src_dir != config.docs_dir)
+        kept = {file.src_uri: file for file in of_the_theme if not _LEFT_OUT.match(file.src_uri)}
+        own_folder = f"clusters/{book.profile.name}/" if book.profile else ""
+        for name, path in sorted(sources.docs.items(), key=lambda item: own_folder in item[0]):
+            address = name.removeprefix(own_folder)
+            if address in book.notebooks or not _LEFT_OUT.match(address):
+                folder = path.as_posix().removesuffix(address)
                 kept[address] = File(address, folder, config.site_dir, config.use_directory_urls)
         kept |= {each: File.generated(config, each, content="") for each in book.routes}
         for each in book.forwards:
@@ -107,12 +120,26 @@ class GuidePlugin(BasePlugin[Settings]):  # type: ignore[no-untyped-call]
                 for name, data in downloads(self._site, profiles).items():
                     write_file(data, str(top / name))
             for handbook in self.book.handbooks:
-                build_book(handbook, config.site_dir, config.config_file_path, strict=config.strict)
+                build_book(handbook, config.site_dir, strict=config.strict)
 
 
-def build_book(book: Book, site_dir: str, config_file: str | None = None, *, strict: bool) -> None:
-    config = load_config(config_file, site_dir=posixpath.join(site_dir, book.folder), strict=strict)
-    plugin = config.plugins["hpcguide"]
-    assert isinstance(plugin, GuidePlugin)
+def settings_of(root: Path) -> dict[str, Any]:
+    """The site's mkdocs.yml over hpcguide's, as MkDocs's INHERIT would merge them."""
+    settings: dict[str, Any] = {"docs_dir": str(SHIPPED / "docs")}
+    for folder in dict.fromkeys([SHIPPED, root]):
+        with (folder / CONFIG).open("rb") as file:
+            merge(settings, yaml_load(file))
+    return settings
+
+
+def build_book(book: Book, site_dir: str, *, strict: bool) -> None:
+    root = book.project.root
+    settings = settings_of(root)
+    settings.update(site_dir=posixpath.join(site_dir, book.folder), strict=strict)
+    config = load_config(str(root / CONFIG), **settings)
+    if not isinstance(plugin := config.plugins.get("hpcguide"), GuidePlugin):
+        raise InputError(
+            f"{CONFIG}: a list under `plugins` replaces hpcguide's. Write each as `NAME: {{}}`."
+        )
     plugin.book = book
     build(config)

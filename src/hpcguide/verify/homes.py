@@ -1,7 +1,5 @@
 """The files that a first page left, kept between runs, from which the other pages start."""
 
-from pathlib import Path
-
 from hpcguide.evidence.inputs import inputs_of
 from hpcguide.lab import Lab
 from hpcguide.lab.engine import exclusive
@@ -14,8 +12,8 @@ _COPY = "rsync --archive --hard-links --delete --relative --no-specials --quiet"
 _COPY_SECONDS = 600
 
 
-def save_homes(lab: Lab, first: Route, root: Path) -> None:
-    folder, shelf = _folder(first, root), f"{_SHELF}/{first.cluster}"
+def save_homes(lab: Lab, first: Route) -> None:
+    folder, shelf = _folder(first), f"{_SHELF}/{first.cluster}"
     roots = " ".join(_roots(lab))
     lab.as_root(f"/lab/bin/link-packages {roots}", timeout=_COPY_SECONDS)
     with exclusive(f"homes-{first.cluster}"):
@@ -27,9 +25,9 @@ def save_homes(lab: Lab, first: Route, root: Path) -> None:
         )
 
 
-def restore_homes(lab: Lab, first: Route, root: Path, *, any_version: bool) -> bool:
+def restore_homes(lab: Lab, first: Route, *, any_version: bool) -> bool:
     """Put the files back as this very text of the page left them. False if none were kept."""
-    wanted = f"{_SHELF}/{first.cluster}/*" if any_version else _folder(first, root)
+    wanted = f"{_SHELF}/{first.cluster}/*" if any_version else _folder(first)
     with exclusive(f"homes-{first.cluster}"):
         kept = lab.as_root(f"ls -t {wanted}/complete 2> /dev/null | head -n 1").strip()
         if not kept:
@@ -40,10 +38,10 @@ def restore_homes(lab: Lab, first: Route, root: Path, *, any_version: bool) -> b
     return True
 
 
-def _folder(first: Route, root: Path) -> str:
-    version = digest([first.keys[first.blocks[-1]], inputs_of(first, root)])
+def _folder(first: Route) -> str:
+    version = digest([first.keys[first.blocks[-1]], inputs_of(first)])
     return f"{_SHELF}/{first.cluster}/{version}"
 
 
 def _roots(lab: Lab) -> list[str]:
-    return [f"/{root}" for root in (*lab.topology.shared_roots, "laptop", "lab/portal")]
+    return [*lab.profile.shared_roots, "/laptop", "/lab/portal"]

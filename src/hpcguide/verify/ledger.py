@@ -63,7 +63,10 @@ class Ledger:
         # them, and the block beside them is left out, so that timing cannot change the evidence.
         running = {self._submitter[job_id] for job_id in self._batch_jobs - self._awaited}
         for handle in self._stage.watcher.reads():
-            for file in self._files[handle]:
+            if seeded := self._stage.seeded.get(handle):
+                for reader in running or ({block} if block else ()):
+                    self._stand_ins[reader].add(seeded)
+            for file in self._files.get(handle, ()):
                 jobs = set() if file.on == "laptop" else running  # No job sees the laptop's files.
                 self._readers[file] |= jobs or ({block} if block else set())
 
@@ -106,13 +109,21 @@ class Ledger:
         if block.kind in ("output", "parsed"):
             return Proof(block.kind)
         if block.kind != "file":
-            return Proof.of_run(self._stand_ins[block])
+            return Proof.of_run(self._stand_ins_of(block))
         readers = self._readers[block]
         if not readers:
             raise BlockFailure(block.origin, f"no block uses {block.path}. Use it, or remove it.")
         if (kind := program_kind(block)) and not self._was_run(block):
             raise BlockFailure(block.origin, f"the {kind} {block.path} was read, but never run.")
-        return Proof.of_run(name for reader in readers for name in self._stand_ins[reader])
+        return Proof.of_run(name for reader in readers for name in self._stand_ins_of(reader))
+
+    def _stand_ins_of(self, block: Block) -> set[str]:
+        names = set(self._stand_ins[block])
+        if seed := self._route.seed:
+            files = (file for file, readers in self._readers.items() if block in readers)
+            names |= seed.named_in("\n".join(each.text for each in (block, *files)))
+        # /datasets/imagenet says all that /datasets would.
+        return {name for name in names if not any(n.startswith(f"{name}/") for n in names)}
 
     def _check_log(self, job: Job, block: Block) -> None:
         if not job.started or job.task_id in self._logs_read:

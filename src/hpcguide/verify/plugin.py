@@ -19,8 +19,10 @@ from hpcguide.errors import HpcguideError
 from hpcguide.evidence.proofs import Evidence
 from hpcguide.pages.blocks import Block
 from hpcguide.pages.project import Project
-from hpcguide.pages.routes import Route
+from hpcguide.pages.routes import LOCAL, Route
+from hpcguide.pages.sources import CONFIG
 from hpcguide.verify.offline import check_offline
+from hpcguide.verify.progress import LAST_TEST
 from hpcguide.verify.runner import Runner
 
 pytest_plugins = ["hpcguide.verify.report"]
@@ -34,31 +36,42 @@ def pytest_addoption(parser: pytest.Parser) -> None:
         default="check" if os.environ.get("CI") else "write",
         help="Write evidence/, compare with it (the default in CI), or leave it alone.",
     )
+    parser.addoption(
+        "--page",
+        action="append",
+        metavar="CLUSTER:PAGE",
+        help=f"Collect this run from {CONFIG}, wherever the page's source is.",
+    )
 
 
-def pytest_collect_file(file_path: Path, parent: pytest.Collector) -> "PageFile | None":
-    root = parent.config.rootpath
+def pytest_collect_file(file_path: Path, parent: pytest.Collector) -> "Pages | None":
+    root, chosen = parent.config.rootpath, parent.config.getoption("page")
+    if chosen and file_path == root / CONFIG:
+        runs = [each.split(":", 1) for each in chosen]
+        return Pages.from_parent(parent, path=file_path, runs=runs)
     if not any(file_path.is_relative_to(root / folder) for folder in ("docs", "clusters")):
         return None
     with _reported():
         project = _project_at(root)
-    names = [name for name in project.page_names if project.source_of(name) == file_path]
-    return PageFile.from_parent(parent, path=file_path, page=names[0]) if names else None
+        names = [name for name in project.page_names if project.source_of(name) == file_path]
+        runs = [[cluster or LOCAL, name] for name in names for cluster in project.clusters_of(name)]
+    return Pages.from_parent(parent, path=file_path, runs=runs) if runs else None
 
 
 def pytest_collection_modifyitems(items: list[pytest.Item]) -> None:
     """A cluster's pages share a lab and start from its first page's home, so they run together.
 
     The clusters with most to run start first, so that none is left to finish alone.
-    A page with a layer needs a lab of its own, so it comes last.
+    A page with a layer or a seed needs a lab of its own, so it comes last.
     """
     routes = {item: item.parent.route for item in items if isinstance(item.parent, RouteTests)}
     played = Counter(route.cluster for route in routes.values())
 
-    def place(item: pytest.Item) -> tuple[int, str, bool, str]:
+    def place(item: pytest.Item) -> tuple[int, str, bool, str, bool]:
         if route := routes.get(item):
-            return -played[route.cluster], route.cluster, not route.is_first, route.layer or ""
-        return 0, "", False, ""
+            own_lab = route.layer or "", bool(route.seed)
+            return -played[route.cluster], route.cluster, not route.is_first, *own_lab
+        return 0, "", False, "", False
 
     items.sort(key=place)
 
@@ -68,20 +81,23 @@ def page_runner(request: pytest.FixtureRequest) -> Iterator[Runner]:
     parents = {item.parent for item in request.session.items}
     routes = [parent.route for parent in parents if isinstance(parent, RouteTests)]
     is_draft = request.config.getoption("evidence") == "draft"
-    with contextlib.closing(Runner(request.config.rootpath, routes, draft=is_draft)) as runner:
+    with contextlib.closing(Runner(routes, draft=is_draft)) as runner:
         yield runner
 
 
-class PageFile(pytest.File):
-    def __init__(self, *, page: str, **arguments: Any) -> None:
+class Pages(pytest.File):
+    def __init__(self, *, runs: list[list[str]], **arguments: Any) -> None:
         super().__init__(**arguments)
-        self._page = page
+        self._runs = runs
 
     def collect(self) -> Iterator["RouteTests"]:
-        with _reported():
-            routes = _project_at(self.config.rootpath).routes(self._page)
-        for route in (route for route in routes if route.blocks):
-            yield RouteTests.from_parent(self, name=route.cluster, route=route)
+        for cluster, page in self._runs:
+            with _reported():
+                project = _project_at(self.config.rootpath)
+                route = project.route(page, None if cluster == LOCAL else cluster)
+            if route.blocks:
+                nodeid = f"docs/{page}::{cluster}"
+                yield RouteTests.from_parent(self, name=cluster, nodeid=nodeid, route=route)
 
 
 class RouteTests(pytest.Collector):
@@ -116,7 +132,7 @@ class _RouteSybil(Sybil):
         return document
 
     def identify(self, example: Example) -> str:
-        return str(example.parsed.origin) if example.parsed else "jobs and evidence"
+        return str(example.parsed.origin) if example.parsed else LAST_TEST
 
     def _regions(self, document: Document) -> Iterator[Region]:
         for block in self._route.page.blocks:

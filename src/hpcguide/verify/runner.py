@@ -1,7 +1,6 @@
 """Give each route its surroundings: a fresh lab for a first page, and its home for the rest."""
 
 from collections.abc import Collection
-from pathlib import Path
 
 from hpcguide.evidence.proofs import Proof
 from hpcguide.lab import Lab
@@ -15,9 +14,9 @@ from hpcguide.verify.stage import LabStage, LocalStage
 class Runner:
     """Holds one lab and one replay at a time. `routes` are all those that it will be given."""
 
-    def __init__(self, root: Path, routes: Collection[Route], *, draft: bool = False) -> None:
+    def __init__(self, routes: Collection[Route], *, draft: bool = False) -> None:
         self.failed: set[Route] = set()
-        self._root, self._draft = root, draft
+        self._draft = draft
         self._followed = {route.first for route in routes}
         self._lab: Lab | None = None
         self._replay: Replay | None = None
@@ -36,7 +35,7 @@ class Runner:
         found = self._replay_of(route).finish()
         self._end_replay()
         if self._lab and route in self._followed:
-            save_homes(self._lab, route, self._root)
+            save_homes(self._lab, route)
         return found
 
     def close(self) -> None:
@@ -48,28 +47,27 @@ class Runner:
     def _replay_of(self, route: Route) -> Replay:
         if not self._replay or self._replay.route is not route:
             self._end_replay()
-            stage = LabStage(self._lab_for(route)) if route.profile else None
+            stage = LabStage(self._lab_for(route), route.seed) if route.profile else None
             self._replay = Replay(route, stage or LocalStage())
         return self._replay
 
     def _lab_for(self, route: Route) -> Lab:
         assert route.profile
-        lab = self._lab
-        if route.is_first or not (
-            lab and lab.profile is route.profile and lab.layer == route.layer
-        ):
+        lab, roots = self._lab, tuple(route.seed.top_folders if route.seed else ())
+        fits = lab and (lab.layer, lab.topology.other_roots) == (route.layer, roots)
+        if route.is_first or not (lab and lab.profile is route.profile and fits):
             self._end_lab()
-            self._lab = Lab.start(route.profile, layer=route.layer)
+            self._lab = Lab.start(route.profile, layer=route.layer, other_roots=roots)
         assert self._lab
         if route.is_first:  # Its reader's account is new.
             for storage in route.profile.storage.values():
                 if storage.request_from:
                     self._lab.as_root(f"rmdir {route.profile.fill(storage.path)}")
         if (first := route.first) and first.blocks:
-            is_restored = restore_homes(self._lab, first, self._root, any_version=self._draft)
+            is_restored = restore_homes(self._lab, first, any_version=self._draft)
             if not is_restored:
                 self.finish(first)
-                if route.layer:  # The first page has run without it, and its home is kept now.
+                if route.layer or route.seed:  # It has run without those. Its home is kept now.
                     return self._lab_for(route)
         return self._lab
 

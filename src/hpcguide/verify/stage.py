@@ -11,6 +11,7 @@ from typing import NamedTuple
 from hpcguide.bundle import wheel
 from hpcguide.lab import Job, Lab, Result
 from hpcguide.lab.channel import Channel
+from hpcguide.lab.seed import Seed
 from hpcguide.lab.system import Files, archive
 from hpcguide.lab.topology import CONTROLLER, LAPTOP
 from hpcguide.pages.notes import WATCHER, NoteReader
@@ -33,6 +34,8 @@ class Stage(ABC):
 
     def __init__(self, watcher: Channel) -> None:
         self.watcher = watcher
+        # The name of the seed's stand-in that each of these handles watches.
+        self.seeded: dict[int, str] = {}
 
     @abstractmethod
     def open_terminal(self) -> Terminal: ...
@@ -65,7 +68,7 @@ class Stage(ABC):
 
 
 class LabStage(Stage):
-    def __init__(self, lab: Lab) -> None:
+    def __init__(self, lab: Lab, seed: Seed | None = None) -> None:
         super().__init__(lab.connect(CONTROLLER))
         self._lab = lab
         self._earlier_jobs = {job.id for job in lab.jobs()}
@@ -82,6 +85,10 @@ class LabStage(Stage):
         lab.as_root(f"tar -xm -C /lab && {empty}", input=archive(files))
         self.notes = NoteReader(lambda: lab.as_root(f"cat {_NOTES}"))
         self._calls_taken = 0
+        if seed:
+            lab.as_root("tar -xm --no-overwrite-dir -C /", input=seed.archive())
+            names = {path: seed.name_of(path) for path in seed.files}
+            self.seeded = {self.watcher.watch(path): name for path, name in names.items() if name}
 
     def open_terminal(self) -> Terminal:
         return Terminal(self._lab.exec_argv(LAPTOP, ["bash"], tty=True))

@@ -74,7 +74,13 @@ class Watcher:
         with contextlib.suppress(BlockingIOError):
             while self._events is not None:
                 data += os.read(self._events, 65536)
-        return sorted({event[0] for event in _EVENT.iter_unpack(data) if event[1] & _IN_ACCESS})
+        handles, offset = set(), 0
+        while offset < len(data):
+            handle, kinds, _, name_length = _EVENT.unpack_from(data, offset)
+            offset += _EVENT.size + name_length  # A folder's event names the file that was read.
+            if kinds & _IN_ACCESS:
+                handles.add(handle)
+        return sorted(handles)
 
 
 def serve() -> None:

@@ -1,9 +1,10 @@
-"""`nox -s gpu`: arguments, the choice of a run, and printing."""
+"""`hpcguide site live`: the choice of a run, and printing."""
 
 import dataclasses
 import os
 import signal
 import sys
+import sysconfig
 import textwrap
 from collections.abc import Mapping
 from pathlib import Path
@@ -35,6 +36,7 @@ from hpcguide.live.scripts import Scripts
 from hpcguide.live.steps import table
 from hpcguide.live.workspace import Workspace
 from hpcguide.pages.project import Project
+from hpcguide.pages.sources import command
 
 _REHEARSAL_RANKS = 2
 _SHOWN_LINES = 40
@@ -54,30 +56,17 @@ class Arguments:
     trust_name: bool
 
 
-@click.command()
-@click.argument("cluster", required=False)
-@click.option("--prepare", is_flag=True, help="On a login node: do all that needs the internet.")
-@click.option("--dry-run", is_flag=True, help="List what would be done, and do none of it.")
-@click.option("--account", help="The account to name in requests. The default is the job's.")
-@click.option("--folder", type=Path, help="A shared folder to work in. The default is scratch.")
-@click.option("--submit", is_flag=True, help="Queue the scripts that do not fit the allocation.")
-@click.option("--rehearse", is_flag=True, help="Make do with CPUs, and write no evidence.")
-@click.option("--trust-name", is_flag=True, help="This is CLUSTER, though nothing here says so.")
-def main(**given: object) -> None:
-    """Validate a handbook on this allocation, or our programs on a machine with no scheduler."""
-    options = Arguments(**given)  # type: ignore[arg-type]
+def validate(options: Arguments) -> int:
+    """Returns the command's exit status."""
     for number in STOP_SIGNALS:
         signal.signal(number, _interrupt)
     try:
-        sys.exit(_validate(Project(Path.cwd()), options))
-    except HpcguideError as error:
-        click.echo(error, err=True)
-        sys.exit(error.exit_status)
+        return _validate(Project(Path.cwd()), options)
     except KeyboardInterrupt:
         click.echo(
             "Interrupted. What this started has ended, and no evidence is written.", err=True
         )
-        sys.exit(_INTERRUPTED)
+        return _INTERRUPTED
 
 
 def _interrupt(*_: object) -> NoReturn:
@@ -93,7 +82,7 @@ def _validate(project: Project, options: Arguments) -> int:
     profile = find_cluster(options.cluster, project.clusters, env)
     if profile:
         return _on_cluster(project, profile, allocation, options, env)
-    names = f"./nox -s gpu -- CLUSTER, with one of {', '.join(project.clusters)}"
+    names = f"{command(project.root, 'live')} CLUSTER, with one of {', '.join(project.clusters)}"
     if allocation or has_scheduler():
         raise InputError(f"Cannot tell which cluster this is. Name it: {names}.")
     if options.prepare:
@@ -122,7 +111,7 @@ def _on_cluster(
     env: Mapping[str, str],
 ) -> int:
     account = find_account(options.account, profile, env)
-    request = how_to_allocate(profile, account)
+    request, live = how_to_allocate(profile, account), command(project.root, "live")
     if options.prepare:
         allocation = suggested_allocation(profile)
     elif options.dry_run and not (allocation and allocation.gpus):
@@ -145,14 +134,15 @@ def _on_cluster(
     if options.prepare:
         click.echo(f"Preparing for {profile.title}, in {workspace.root}.", err=True)
         status = _carry_out(LoginRun(route, workspace, scripts), project, options)
-        again = f" -- --folder {workspace.root.parent}" if options.folder else ""
-        click.echo(f"Next, ask for GPUs and run ./nox -s gpu{again} there:\n  {request}", err=True)
+        folder = options.folder and f"{live} --folder {workspace.root.parent}"
+        again = folder or live.removesuffix(" --")
+        click.echo(f"Next, ask for GPUs and run {again} there:\n  {request}", err=True)
         return status
     run = AllocationRun(route, workspace, scripts)
     charged = f", account {account}" if account else ""
     click.echo(f"{profile.title}, {allocation}{charged}, in {workspace.root}.", err=True)
     if not run.preparation:
-        advice = "If that needs the internet, run ./nox -s gpu -- --prepare on a login node first."
+        advice = f"If that needs the internet, run {live} --prepare on a login node first."
         click.echo(f"The handbook's environment is built here. {advice}", err=True)
     return _carry_out(run, project, options)
 
@@ -182,7 +172,7 @@ def _move_to_node(allocation: Allocation) -> NoReturn:
     # With --disable-status, srun passes the first Ctrl-C on.
     srun = ["srun", *step, "--export=ALL", "--unbuffered", "--disable-status"]
     try:
-        os.execvp("srun", [*srun, sys.executable, "-m", __package__, *sys.argv[1:]])
+        os.execvp("srun", [*srun, sys.executable, "-m", "hpcguide", *sys.argv[1:]])
     except OSError as error:
         raise HpcguideError(f"Cannot start srun ({error.strerror}). Leave any container.") from None
 
@@ -215,13 +205,11 @@ def _carry_out(run: LiveRun, project: Project, options: Arguments) -> int:
 
 
 def _users_environment() -> dict[str, str]:
-    """Less what nox adds, whose Python would hide the one that has PyTorch."""
+    """Less hpcguide's own environment, whose Python would hide the one that has PyTorch."""
+    if sys.prefix == sys.base_prefix or Path(sysconfig.get_path("platlib"), "torch").exists():
+        return dict(os.environ)
     ours = Path(sys.prefix, "bin")
     folders = os.environ.get("PATH", os.defpath).split(os.pathsep)
     env = {**os.environ, "PATH": os.pathsep.join(each for each in folders if Path(each) != ours)}
     env.pop("VIRTUAL_ENV", None)
     return env
-
-
-if __name__ == "__main__":
-    main(prog_name="./nox -s gpu --")
