@@ -30,12 +30,12 @@ def start() -> None:
 
 def one_page() -> None:
     for page in (f"docs/clusters/{CLUSTER}/index.md", HOW_TO):
-        seconds = seconds_of("hpcguide.verify", "--check", CLUSTER, page)
+        seconds = seconds_of("verify", "--all", "--check", CLUSTER, page)
         print(f"verify {page}, {CLUSTER}: {seconds:.0f} s")
 
 
 def all_pages() -> None:
-    print(f"verify every page: {seconds_of('hpcguide.verify', '--check') / 60:.1f} min")
+    print(f"verify every page: {seconds_of('verify', '--all', '--check') / 60:.1f} min")
 
 
 def ddp_costs() -> None:

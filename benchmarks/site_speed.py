@@ -2,7 +2,6 @@
 
 import gzip
 import re
-import shutil
 import signal
 import statistics
 import subprocess
@@ -21,18 +20,17 @@ ROUNDS = 3
 
 
 def report() -> None:
+    for title, only in (("the site", []), ("one handbook", [CLUSTER])):
+        times = [seconds_of("build", *only) for _ in range(ROUNDS)]
+        print(f"build {title}: {statistics.median(times):.1f} s (median of {ROUNDS})")
+    page = max(ROOT.glob("site/**/index.html"), key=_zipped)
+    print(f"first load, {page.parent.relative_to(ROOT)}: {_weight(page) / 1000:.1f} kB")
     with tempfile.TemporaryDirectory() as name:
-        fork = Path(name)
-        for folder in ("docs", "evidence", "snippets", "templates"):
-            shutil.copytree(ROOT / folder, fork / folder)
-        for file in ("mkdocs.yml", "pyproject.toml"):
-            shutil.copy(ROOT / file, fork)
-        for title, only in (("the site", []), ("one handbook", [CLUSTER])):
-            times = [seconds_of("hpcguide.site", "build", *only, cwd=fork) for _ in range(ROUNDS)]
-            print(f"build {title}: {statistics.median(times):.1f} s (median of {ROUNDS})")
-        page = max(fork.glob("site/**/index.html"), key=_zipped)
-        print(f"first load, {page.parent.relative_to(fork)}: {_weight(page) / 1000:.1f} kB")
-        print(f"a saved edit shows: {_edit(fork):.1f} s (median of {ROUNDS})")
+        seconds = seconds_of("init", name, "--cluster", CLUSTER)
+        seconds += seconds_of("build", cwd=Path(name))
+        print(f"start and build a lab's own site: {seconds:.1f} s")
+        seconds_of("copy", f"{PAGE}.md", cwd=Path(name))
+        print(f"a saved edit shows: {_edit(Path(name)):.1f} s (median of {ROUNDS})")
 
 
 def _zipped(file: Path) -> int:
@@ -54,7 +52,7 @@ def _weight(page: Path) -> int:
 
 def _edit(root: Path) -> float:
     """From saving a page's source until the server gives the new text."""
-    command = [sys.executable, "-m", "hpcguide.site", "serve", CLUSTER]
+    command = [sys.executable, "-m", "hpcguide", "site", "serve", CLUSTER]
     times = []
     with subprocess.Popen(command, cwd=root, stderr=subprocess.PIPE, text=True) as server:
         assert server.stderr

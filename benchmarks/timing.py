@@ -1,4 +1,4 @@
-"""The wall time of a module's run."""
+"""The wall time of a task of `hpcguide site`."""
 
 import subprocess
 import sys
@@ -8,12 +8,15 @@ from pathlib import Path
 ROOT = Path(__file__).resolve().parents[1]
 
 
-def seconds_of(module: str, *arguments: str | Path, cwd: Path = ROOT) -> float:
+def seconds_of(task: str, *arguments: str | Path, cwd: Path = ROOT) -> float:
     """A run that fails gives no figure."""
     start = time.perf_counter()
     result = subprocess.run(
-        [sys.executable, "-m", module, *arguments], cwd=cwd, capture_output=True, text=True
+        [sys.executable, "-m", "hpcguide", "site", task, *arguments],
+        cwd=cwd,
+        capture_output=True,
+        text=True,
     )
     if result.returncode:
-        sys.exit(f"{module} failed:\n{result.stdout}{result.stderr}")
+        sys.exit(f"{task} failed:\n{result.stdout}{result.stderr}")
     return time.perf_counter() - start

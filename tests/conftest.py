@@ -12,16 +12,14 @@ from hpcguide.pages.project import Project
 
 # A file's tests share a lab, and so a worker. These start first, and quick tests fill the end.
 SLOWEST_FILES = ("test_resuming.py", "test_rehearsal.py", "test_templates.py", "test_in_the_lab.py")
-SLOWEST_FILES += ("test_ninth_cluster.py", "test_guides.py", "test_machine_rehearsal.py")
+SLOWEST_FILES += ("test_new_cluster.py", "test_guides.py", "test_machine_rehearsal.py")
 # `./nox` runs all the tests of this one lab: the templates, the checker and the cluster's rules.
 QUICK_LAB = "lab-vulcan"
 # These ask only for Slurm's verdicts, some of which change once jobs have run in the lab.
 ON_A_FRESH_LAB = ("test_agreement.py", "test_site_rules.py")
 MKDOCS = """
 site_name: test
-theme: material
-plugins: [hpcguide]
-markdown_extensions: [attr_list, md_in_html]
+extra: {hide_pages: ["*"]}
 """
 
 
@@ -40,10 +38,11 @@ def pytest_collection_modifyitems(items):
 
 
 class Site:
-    """A small site in a temporary folder."""
+    """A small site in a temporary folder, with none of hpcguide's own pages."""
 
     def __init__(self, root):
         self.root = root
+        self.write("mkdocs.yml", MKDOCS)
 
     def write(self, path, text):
         file = self.root / path
@@ -58,25 +57,27 @@ class Site:
     def route(self, page):
         return Project(self.root).routes(page)[0]
 
-    def built(self, page):
-        """A page of the site, as MkDocs builds it."""
-        self.write("mkdocs.yml", MKDOCS)
-        command = [sys.executable, "-m", "mkdocs", "build", "--quiet"]
-        subprocess.run(command, cwd=self.root, check=True, timeout=300)
-        return BeautifulSoup((self.root / "site" / page).read_text(), "html.parser")
-
-    def verify(self, *arguments):
-        """Run the runner as `nox -s slurm` does, and return its status and all that it printed."""
+    def run(self, *arguments):
+        """Run `hpcguide site`, and return its status and all that it printed."""
         result = subprocess.run(
-            [sys.executable, "-m", "hpcguide.verify", *arguments],
+            [sys.executable, "-m", "hpcguide", "site", *arguments],
             cwd=self.root,
             env={name: value for name, value in os.environ.items() if name != "CI"},
             stdout=subprocess.PIPE,
             stderr=subprocess.STDOUT,
             text=True,
-            timeout=600,
+            timeout=900,
         )
         return result.returncode, result.stdout
+
+    def built(self, page="index.html"):
+        status, printed = self.run("build")
+        assert status == 0, printed
+        return BeautifulSoup((self.root / "site" / page).read_text(), "html.parser")
+
+    def verify(self, *arguments):
+        """As `nox -s slurm` does."""
+        return self.run("verify", "--all", *arguments)
 
 
 @pytest.fixture

@@ -1,4 +1,4 @@
-"""The package works away from its checkout: its templates, profiles and lab travel with it."""
+"""The package works away from its checkout: its pages, profiles and lab travel with it."""
 
 import os
 import secrets
@@ -6,11 +6,9 @@ import shutil
 import subprocess
 import sys
 import venv
-from pathlib import Path
 
 import pytest
-
-ROOT = Path(__file__).parents[1]
+from checkout import copy_to
 
 
 def run(*command, cwd, **options):
@@ -25,21 +23,23 @@ def run(*command, cwd, **options):
 
 def repository(folder):
     """The working tree as a new repository, so that what is not committed yet is tested too."""
-    folder.mkdir()
-    for name in ("pyproject.toml", "README.md", "LICENSE", ".gitignore", ".gitattributes"):
-        shutil.copy(ROOT / name, folder)
-    for name in ("src", "templates"):
-        shutil.copytree(ROOT / name, folder / name, ignore=shutil.ignore_patterns("__pycache__"))
+    copy_to(folder, ".gitignore", ".gitattributes", evidence=True)
+    run("git", "init", cwd=folder)
+    return committed(folder)
+
+
+def committed(folder):
     git = ("git", "-c", "user.name=test", "-c", "user.email=test@example.org")
-    for step in ("init", "add .", "commit --no-gpg-sign --no-verify --message=test"):
+    for step in ("add .", "commit --no-gpg-sign --no-verify --message=test"):
         run(*git, *step.split(), cwd=folder)
     return folder
 
 
 def as_wheel(source):
     """Built by way of the source archive, as a release is."""
+    shutil.rmtree(source / "dist", ignore_errors=True)
     run(sys.executable, "-m", "build", cwd=source)
-    return next(source.glob("dist/*.whl"))
+    return next(source.glob("dist/*.whl")).as_uri()
 
 
 def as_git_url(source):
@@ -71,3 +71,23 @@ def test_an_install_runs_new_check_and_lab(package, tmp_path):
     finally:
         hpcguide("lab", "down", profile)
     assert submitted.startswith("Submitted batch job ")
+
+
+@pytest.mark.lab  # It starts none, but is as slow.
+@pytest.mark.parametrize("package", [as_wheel, as_git_url])
+def test_an_install_builds_a_site_with_no_stale_block_and_takes_an_update(package, tmp_path):
+    source, site = repository(tmp_path / "source"), tmp_path / "our-site"
+    venv.create(tmp_path / "venv", with_pip=True)
+    pip, hpcguide = tmp_path / "venv/bin/pip", tmp_path / "venv/bin/hpcguide"
+    run(pip, "install", "--no-compile", f"hpcguide[site,verify] @ {package(source)}", cwd=tmp_path)
+    run(hpcguide, "site", "init", site, "--cluster", "mila", cwd=tmp_path)
+    assert run(hpcguide, "site", "verify", "--stale", cwd=site) == ""
+
+    with (source / "docs/help.md").open("a") as page:
+        page.write("\nA new sentence.\n")
+    update = f"hpcguide[site,verify] @ {package(committed(source))}"
+    run(pip, "install", "--no-compile", "-U", update, cwd=tmp_path)
+    shutil.rmtree(source)
+    run(hpcguide, "site", "build", cwd=site)
+    assert "A new sentence." in (site / "site/help/index.html").read_text()
+    run(hpcguide, "site", "verify", "--all", "--check", "ssh.md", "reference/why.md", cwd=site)

@@ -30,7 +30,10 @@ def test_the_block_has_the_sites_address_and_why_links_back_to_it(visit, built, 
     address = re.search(r"http\S+", page.locator(".block", has_text="pip install").inner_text())[0]
     assert address == url + wheel_path()
     assert why_links_to(address, tmp_path / "fetched") == url
-    assert "hpcguide/templates/gpu.sbatch.j2" in zipfile.ZipFile(folder / wheel_path()).namelist()
+    assert (
+        "hpcguide/content/templates/gpu.sbatch.j2"
+        in zipfile.ZipFile(folder / wheel_path()).namelist()
+    )
     for file in (*folder.glob("clusters/**/index.html"), *folder.glob("clusters/*/*.md")):
         assert EXAMPLE_HOST not in file.read_text()
 

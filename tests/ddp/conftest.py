@@ -1,16 +1,14 @@
 """A lab with train.py, the job scripts and one .venv, and the few things that tests do in it."""
 
-import io
 import json
-import tarfile
 import time
 from pathlib import Path
 
 import pytest
+from checkout import packed
 
 from hpcguide.jobs.render import render_job
 
-ROOT = Path(__file__).parents[2]
 # Generous, since only a failing test waits this long.
 PATIENCE = 400
 
@@ -26,14 +24,10 @@ class Bench:
             self.lab.write(name, text)
         for program in Path(__file__).with_name("in_lab").glob("*.py"):
             self.lab.write(program.name, program.read_text())
-        source = io.BytesIO()
-        with tarfile.open(fileobj=source, mode="w") as tar:
-            for name in ("pyproject.toml", "README.md", "LICENSE", "src", "templates"):
-                tar.add(ROOT / name, f"source/{name}")
-        self.lab.write("source.tar", source.getvalue())
+        self.lab.write("source.tar", packed())
         self.run(
             f"module load {' '.join(self.lab.profile.software.python_modules)} && "
-            "tar -xf source.tar && python3 -m venv .venv && "
+            "tar --one-top-level -xf source.tar && python3 -m venv .venv && "
             ".venv/bin/pip install --quiet -r requirements.txt ./source && "
             # Once, so that many ranks do not all compile the same modules at the same time.
             ".venv/bin/python train.py --steps=1 && .venv/bin/hpcguide net && touch ready"

@@ -1,12 +1,10 @@
 import json
-import shutil
 import subprocess
 import sys
-from pathlib import Path
 
 import pytest
+from checkout import copy_to
 
-import hpcguide
 from hpcguide.evidence.proofs import Evidence, Proof, weakest
 from hpcguide.evidence.sealed import EvidenceError
 
@@ -75,9 +73,7 @@ def test_editing_a_limit_makes_every_block_stale(proven, change):
     "file", ["image/store.lock", "store.py", "config/slurm/job_submit.lua.j2", "guest/bin/boot"]
 )
 def test_a_change_of_the_lab_makes_every_block_stale(proven, tmp_path_factory, file):
-    copy = tmp_path_factory.mktemp("package")
-    shutil.copytree(Path(hpcguide.__file__).parent, copy / "hpcguide")
-    shutil.copytree(Path(hpcguide.__file__).parents[2] / "templates", copy / "hpcguide/templates")
+    copy = copy_to(tmp_path_factory.mktemp("package")) / "src"
     code = "from hpcguide.evidence.proofs import *; from hpcguide.pages.project import *;"
     code += f"print(Evidence(Path.cwd()).is_current(Project(Path.cwd()).routes({HOW_TO!r})[0]))"
 

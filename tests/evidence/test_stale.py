@@ -1,12 +1,11 @@
 """Edits to a copy of this repository, and the runs that `--stale` then lists."""
 
 import os
-import shutil
 import subprocess
 import sys
-from pathlib import Path
 
 import pytest
+from checkout import copy_to
 
 from hpcguide.evidence.code import python_digest
 from hpcguide.evidence.proofs import Evidence, Proof
@@ -14,7 +13,6 @@ from hpcguide.pages.project import Project
 
 pytestmark = pytest.mark.xdist_group("stale")
 
-ROOT = Path(__file__).parents[2]
 PACKAGE = "src/hpcguide"
 
 
@@ -23,9 +21,7 @@ class Clone:
 
     def __init__(self, root):
         self.root = root
-        for folder in ("docs", "snippets", "src", "templates"):
-            shutil.copytree(ROOT / folder, root / folder)
-        shutil.copy(ROOT / "pyproject.toml", root)
+        copy_to(root)
         project = Project(root)
         self.routes = [r for name in project.page_names for r in project.routes(name) if r.blocks]
         for route in self.routes:
@@ -38,7 +34,16 @@ class Clone:
                 text = (self.root / path).read_text()
                 assert old in text
                 (self.root / path).write_text(text.replace(old, new, 1))
-            argv = [sys.executable, "-m", "hpcguide.verify", "--stale", *options]
+            argv = [
+                sys.executable,
+                "-m",
+                "hpcguide",
+                "site",
+                "verify",
+                "--all",
+                "--stale",
+                *options,
+            ]
             env = os.environ | {"PYTHONPATH": str(self.root / "src")}
             listed = subprocess.check_output(argv, cwd=self.root, env=env, text=True)
             return set(listed.splitlines())

@@ -37,7 +37,7 @@ def live(site, tmp_path_factory):
     def live(*arguments, **variables):
         env = {"PATH": f"{PRETEND_GPU}/bin:{programs}", "PYTHONPATH": f"{PRETEND_GPU}:{OWN_PATH}"}
         env |= variables
-        command = [sys.executable, "-B", "-m", "hpcguide.live", *arguments]
+        command = [sys.executable, "-B", "-m", "hpcguide", "site", "live", *arguments]
         return subprocess.run(command, cwd=site.root, env=env, capture_output=True, text=True)
 
     return live
@@ -87,7 +87,7 @@ def test_no_record_without_a_gpu_that_computed(live, site, arguments, variables,
 
 def test_a_dry_run_lists_the_commands_and_writes_nothing(live, site):
     assert "--nproc-per-node=2 watch.py 20 finetune.py --ranks=2" in live("--dry-run").stdout
-    assert [path.name for path in site.root.iterdir()] == ["docs"]
+    assert {path.name for path in site.root.iterdir()} == {"docs", "mkdocs.yml"}
 
 
 def started(folder, **variables):

@@ -1,18 +1,14 @@
 """The checks of a machine with no scheduler, with the real PyTorch and frameworks, on CPUs."""
 
-import io
 import re
-import tarfile
-from pathlib import Path
 
 import pytest
+from checkout import packed
 
 from hpcguide.live.machine.mistakes import MISTAKES
 
 pytestmark = pytest.mark.lab
 
-ROOT = Path(__file__).parents[2]
-CHECKOUT = ("pyproject.toml", "README.md", "LICENSE", "docs", "snippets", "src", "templates")
 PACKAGES = "torch accelerate datasets deepspeed jax lightning transformers pyyaml sybil"
 # A PATH with all of the system's programs but the schedulers'.
 SET_UP = f"""
@@ -20,8 +16,6 @@ tar -x && python3 -m venv .venv && .venv/bin/pip install --quiet {PACKAGES} --ed
 mkdir programs && ln -s /usr/bin/* programs && rm -f programs/{{sbatch,scontrol,qsub}}
 """
 HERE = 'export PATH="$PWD/.venv/bin:$PWD/programs" && '
-# The command leaves its own environment off its programs' PATH, so this is a second way to it.
-USERS = 'ln -s .venv users && PATH="$PWD/users/bin:$PWD/programs" .venv/bin/python'
 ONE_CHECK = """
 import os, pathlib, sys, tempfile
 from hpcguide.live.machine import training
@@ -51,17 +45,13 @@ def run(lab_of):
         assert result.status == status, result.stdout + result.stderr
         return result.stdout + result.stderr
 
-    packed = io.BytesIO()
-    with tarfile.open(fileobj=packed, mode="w") as tar:
-        for name in CHECKOUT:
-            tar.add(ROOT / name, name, filter=lambda f: None if "__pycache__" in f.name else f)
     modules = " ".join(lab.profile.software.python_modules)
-    run(f"module load {modules} && {SET_UP.strip()}", input=packed.getvalue())
+    run(f"module load {modules} && {SET_UP.strip()}", input=packed())
     return run
 
 
 def test_a_rehearsal_passes_all_that_needs_no_gpu_and_writes_no_record(run):
-    printed = run(f"{USERS} -m hpcguide.live --rehearse && test ! -e evidence")
+    printed = run(f"{HERE}hpcguide site live --rehearse && rmdir evidence")
     rows = re.findall(r"^(passed|failed|not run) +(.*?)  +(.*)$", printed, re.MULTILINE)
     assert {name for status, name, _ in rows if status == "passed"} == {
         "DDP training",

@@ -1,14 +1,13 @@
 """`./nox -s gpu` itself, in two-node allocations: on Narval, which is offline, and under PBS."""
 
 import contextlib
-import io
 import re
-import tarfile
 import time
 from pathlib import Path
 
 import pexpect
 import pytest
+from checkout import packed
 from failure_cases import CASES, FAILS, REFUSED, typed
 
 from hpcguide.pages.project import Project
@@ -16,8 +15,6 @@ from hpcguide.pages.project import Project
 pytestmark = pytest.mark.lab
 
 ROOT = Path(__file__).parents[2]
-CHECKOUT = ("nox", "noxfile.py", "pyproject.toml", "README.md", "LICENSE")
-CHECKOUT += ("docs", "snippets", "src", "templates", "tests/live/pretend_gpu")
 NODES = ("ng10001", "ng10002")
 ACCOUNT = "def-ours"
 SALLOC = f"salloc --account={ACCOUNT} --time=20 --nodes=2 --ntasks-per-node=1"
@@ -113,7 +110,7 @@ class Account:
     def assert_untouched(self):
         assert self.read_home() == self.home
         assert self.jobs()[self.bystander] == "RUNNING"
-        assert self.lab.run("test -e evidence", cwd=self.clone).status == 1
+        assert self.run("ls evidence") == ""
 
     @contextlib.contextmanager
     def in_salloc(self):
@@ -130,11 +127,7 @@ class Account:
 
 
 def checkout():
-    packed = io.BytesIO()
-    with tarfile.open(fileobj=packed, mode="w") as tar:
-        for name in CHECKOUT:
-            tar.add(ROOT / name, name, filter=lambda f: None if "__pycache__" in f.name else f)
-    return packed.getvalue()
+    return packed("nox", "noxfile.py", "tests/live/pretend_gpu")
 
 
 def table_in(printed):

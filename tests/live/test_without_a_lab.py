@@ -40,7 +40,7 @@ TRAINED += "all ranks hold equal weights\n"
 def live(folder, *arguments, **variables):
     """With a PATH that holds no scheduler and no nvidia-smi, whatever this machine has."""
     env = {"PATH": "", "PYTHONPATH": os.environ.get("PYTHONPATH", ""), **variables}
-    command = [sys.executable, "-m", "hpcguide.live", *map(str, arguments)]
+    command = [sys.executable, "-m", "hpcguide", "site", "live", *map(str, arguments)]
     return subprocess.run(command, cwd=folder, env=env, capture_output=True, text=True)
 
 

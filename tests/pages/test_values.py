@@ -88,7 +88,7 @@ def test_values(name):
 
 
 def test_the_manual_names_every_value_and_function_and_pages_use_each_value():
-    names = {*scope("fir"), *scope_of_site([])} - {"cluster"}
+    names = {*scope("fir"), *scope_of_site([], [])} - {"cluster"}
     values = {*vars(scope("fir")["cluster"]), *vars(Cluster)} - {"profile", "part_folders"}
     values = {name for name in values if not name.startswith("_")}
     manual = (ROOT / "docs/maintaining/write-a-page.md").read_text()

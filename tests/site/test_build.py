@@ -1,7 +1,6 @@
 """The built HTML holds exactly the blocks that the runner accounts for."""
 
 import re
-import shutil
 import subprocess
 import sys
 from pathlib import Path
@@ -13,18 +12,7 @@ from hpcguide.evidence.proofs import Evidence, Proof
 from hpcguide.pages.project import Project
 
 ROOT = Path(__file__).parents[2]
-CONFIG = """
-site_name: test
-theme: {name: material, font: false, features: [content.action.edit]}
-exclude_docs: _*/
-plugins: [hpcguide]
-markdown_extensions:
-  - admonition
-  - pymdownx.details
-  - pymdownx.superfences
-  - attr_list
-  - md_in_html
-"""
+CONFIG = "site_name: test\nextra:\n  hide_pages: ['*']\n"
 EVERY_KIND = """
 ??? note "Folded"
 
@@ -82,7 +70,7 @@ def write(root, page):
 
 
 def build(root):
-    command = [sys.executable, "-m", "mkdocs", "build", "--quiet"]
+    command = [sys.executable, "-m", "hpcguide", "site", "build"]
     return subprocess.run(command, cwd=root, capture_output=True, text=True, timeout=300)
 
 
@@ -127,26 +115,6 @@ def test_code_that_the_runner_does_not_account_for_fails_the_build(tmp_path, sou
     assert "Traceback" not in result.stderr
 
 
-def test_a_fork_gets_a_handbook_with_its_own_account_from_a_profile_alone(tmp_path):
-    write(tmp_path, "# Home\n")
-    shutil.copytree(
-        ROOT / "docs",
-        tmp_path / "docs",
-        dirs_exist_ok=True,
-        ignore=shutil.ignore_patterns("*.ipynb"),
-    )
-    for folder in (tmp_path / "docs/clusters").glob("*/"):
-        shutil.rmtree(folder) if folder.is_dir() else folder.unlink()
-    shutil.copytree(ROOT / "snippets", tmp_path / "snippets")
-    (tmp_path / "clusters").mkdir()
-    profile = 'format = 1\nextends = "killarney"\ndefaults.how_to_pages = false\n'
-    profile += '[account]\nexample = "aip-ours"\n'
-    (tmp_path / "clusters/ours.toml").write_text(profile)
-    text = built(tmp_path, "clusters/ours/index.html").get_text()
-    assert "#SBATCH --account=aip-ours" in text
-    assert "aip-supervisor" not in text
-
-
 def test_a_page_has_one_edit_link(tmp_path):
     write(tmp_path, '# Title\n\n## One\n\n{% include "part.md" %}\n\n## Two\n\nOwn.\n')
 
@@ -155,24 +123,33 @@ def test_a_page_has_one_edit_link(tmp_path):
 
     assert links() == ["source/docs/index.md.txt"]
     assert "Own." in (tmp_path / "site/source/docs/index.md.txt").read_text()
-    (tmp_path / "mkdocs.yml").write_text(CONFIG + "extra: {edit_url: 'https://x.test/{path}'}")
+    (tmp_path / "mkdocs.yml").write_text(CONFIG + "  edit_url: https://x.test/{path}")
     assert links() == ["https://x.test/docs/index.md"]
 
 
 def test_a_new_page_joins_the_menu_and_its_links_stay_in_the_handbook_where_they_can(site):
-    nav = "plugins: [hpcguide: {handbook_nav: [index.md, How to: [how-to/b.md], gone.md]}]"
-    site.write("mkdocs.yml", CONFIG.replace("plugins: [hpcguide]", nav))
-    for name in ("index", "manual", "how-to/b", "clusters/fir/index", "clusters/mila/index"):
-        site.write(f"docs/{name}.md", f"# {name}\n")
+    nav = "plugins: {hpcguide: {handbook_nav: [index.md, How to: [how-to/b.md], gone.md]}}"
+    site.write("mkdocs.yml", CONFIG + nav)
+    site.write("docs/index.md", "# Front door { #a }\n")
+    for name in ("reference/manual", "how-to/b", "clusters/fir/index", "clusters/mila/index"):
+        site.write(f"docs/{name}.md", f"# {name} {{ #a }}\n")
     site.write("docs/clusters/fir/map.svg", "<svg/>")
-    site.write("docs/_parts/links.md", "[x](/index.md#a) [x](/manual.md#b) ![x](../map.svg)\n")
+    site.write("docs/clusters/mila/how-to/a.md", "# With no map\n")
+    site.write(
+        "docs/_parts/links.md", "[x](/index.md#a) [x](/reference/manual.md#a) ![x](../map.svg)\n"
+    )
     site.write(
         "docs/how-to/a.md",
         '# A\n[x](b.md) [x](../clusters/mila/index.md)\n{% include "links.md" %}',
     )
     page = built(site.root, "clusters/fir/how-to/a/index.html")
     links = [link["href"] for link in page.select("article > p a")]
-    assert links == ["../b/", "../../../../clusters/mila/", "../../#a", "../../../../manual/#b"]
+    assert links == [
+        "../b/",
+        "../../../../clusters/mila/",
+        "../../#a",
+        "../../../../reference/manual/#a",
+    ]
     section = page.select(".md-nav--primary .md-nav__item--nested li > a")
     assert [link.get_text().strip() for link in section] == ["how-to/b", "A"]
     assert [path.parent.name for path in site.root.glob("site/**/map.svg")] == ["fir"]
@@ -180,8 +157,8 @@ def test_a_new_page_joins_the_menu_and_its_links_stay_in_the_handbook_where_they
     site.edit("docs/_parts/links.md", "[x](/index.md#a)", "[Nibi's](/clusters/nibi/index.md)")
     assert "Nibi's <a" in str(built(site.root, "clusters/fir/how-to/a/index.html"))
 
-    site.edit("docs/_parts/links.md", "/manual.md", "manual.md")
-    message = "docs/_parts/links.md:1: there is no page how-to/manual.md. Did you mean /manual.md?"
+    site.edit("docs/_parts/links.md", "/reference/manual.md", "manual.md")
+    message = "links.md:1: there is no page how-to/manual.md. Did you mean /reference/manual.md?"
     assert message in build(site.root).stderr
 
 

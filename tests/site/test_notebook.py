@@ -19,6 +19,7 @@ NOTEBOOK = (Path(__file__).parents[2] / "docs/how-to/first-notebook.ipynb").read
 OUTPUT = {"output_type": "stream", "name": "stdout", "text": "1"}
 CONFIG = """
 site_name: test
+extra: {hide_pages: ["*"]}
 theme: {name: material, font: false}
 plugins: [hpcguide, mkdocs-jupyter: {include: ["*.ipynb"], ignore: ["*.md"], cache: false}]
 """

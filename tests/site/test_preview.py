@@ -1,4 +1,4 @@
-"""`./nox -s serve -- NAME`, as an author uses it."""
+"""`hpcguide site serve NAME`, as an author uses it."""
 
 import contextlib
 import socket
@@ -10,7 +10,7 @@ import urllib.request
 
 import pytest
 
-CONFIG = "site_name: test\ntheme: {name: material, font: false}\nplugins: [hpcguide]\n"
+CONFIG = "site_name: test\nextra: {hide_pages: ['*']}\n"
 
 
 def shows(address, text):
@@ -28,7 +28,7 @@ def test_one_handbook_follows_an_edit_shows_a_mistake_and_recovers(site):
         site.write("mkdocs.yml", f"{CONFIG}dev_addr: 127.0.0.1:{free.getsockname()[1]}\n")
     for name in ("index", "how-to/a", "clusters/fir/index", "clusters/mila/index"):
         site.write(f"docs/{name}.md", "# A page\n")
-    command = [sys.executable, "-m", "hpcguide.site", "serve", "fir"]
+    command = [sys.executable, "-m", "hpcguide", "site", "serve", "fir"]
     with subprocess.Popen(command, cwd=site.root, stderr=subprocess.PIPE, text=True) as server:
         try:
             top = next(line for line in server.stderr if "Read it at" in line).split()[-1]

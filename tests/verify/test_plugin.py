@@ -30,7 +30,7 @@ def test_pytest_collects_a_page_for_each_cluster_and_a_first_page_that_is_only_a
         f"{route}::docs/_parts/first-page.md:1"
         for route in (
             *("docs/clusters/fir/index.md::fir", "docs/a.md::fir"),
-            *("clusters/ours.toml::ours", "docs/a.md::ours"),
+            *("docs/clusters/ours/index.md::ours", "docs/a.md::ours"),
         )
     ]
 
@@ -83,7 +83,7 @@ def test_a_terminated_run_waits_until_its_labs_are_gone(site):
         names = find_engine()("volume", "ls", "--format={{.Name}}").split()
         return [name for name in names if name.startswith("hpcguide-stopped-")]
 
-    argv = [sys.executable, "-m", "hpcguide.verify", "--draft", "--at-once=2"]
+    argv = [sys.executable, "-m", "hpcguide", "site", "verify", "--all", "--draft", "--at-once=2"]
     with subprocess.Popen(argv, cwd=site.root) as run:
         deadline = time.monotonic() + 120
         while not (started := labs()) and time.monotonic() < deadline:

@@ -93,7 +93,8 @@ def test_evidence_is_written_once_and_then_holds(site):
     first = (site.root / "evidence/local/page.json").read_bytes()
     assert site.verify()[0] == 0
     assert (site.root / "evidence/local/page.json").read_bytes() == first
-    assert site.verify("--changed") == (0, "No block has changed since it last ran.\n")
+    status, printed = site.run("verify")
+    assert (status, printed.partition(".")[0]) == (0, "No block has changed since it last ran")
 
 
 def test_edited_evidence_fails_the_run_even_with_a_forged_seal(site):
@@ -123,7 +124,7 @@ def test_a_block_with_no_place_fails_the_run(site):
     site.write("docs/page.md", "Text.\n\n```bash\nls\n```\n")
     status, printed = site.verify()
     assert status == 1
-    assert printed.startswith("docs/page.md:3: this block does not say where it is typed")
+    assert printed.startswith("hpcguide: docs/page.md:3: this block does not say where it is typed")
 
 
 def test_a_misspelt_target_is_bad_usage(site):

@@ -4,7 +4,7 @@ description: Make GitHub's Ubuntu runner, whose Podman is rootless, able to buil
 runs:
   using: composite
   steps:
-    # GitHub promises 14 GB, and a job may need about 20: see docs/maintaining/publish.md.
+    # GitHub promises 14 GB, and a job may need about 20: 9 for the images, 3 for their stages, 3 for .nox.
     - name: Free disk space
       shell: bash
       run: |

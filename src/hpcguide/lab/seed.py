@@ -3,7 +3,7 @@
 import io
 import re
 import tarfile
-from collections.abc import Mapping
+from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
 
@@ -69,16 +69,18 @@ class Seed:
         return [PurePosixPath(self.profile.fill(s.path)) for s in self.profile.storage.values()]
 
 
-def read_seeds(root: Path, profiles: Mapping[str, Profile]) -> dict[str, Seed]:
+def read_seeds(
+    root: Path, names: Collection[str], load: Callable[[str], Profile]
+) -> dict[str, Seed]:
     """By cluster, for those that have one."""
     seeds = {}
     for folder in (each for each in sorted(root.glob("seed/*")) if each.name not in _ONLY_FOR_GIT):
-        if folder.name not in profiles or not folder.is_dir():
+        if folder.name not in names or not folder.is_dir():
             raise InputError(
                 f"seed/{folder.name} is no cluster's folder. /datasets/imagenet goes in "
-                f"seed/CLUSTER/datasets/imagenet. {choices_hint(folder.name, profiles)}"
+                f"seed/CLUSTER/datasets/imagenet. {choices_hint(folder.name, names)}"
             )
-        seeds[folder.name] = Seed(profiles[folder.name], _files_in(folder))
+        seeds[folder.name] = Seed(load(folder.name), _files_in(folder))
     return seeds
 
 

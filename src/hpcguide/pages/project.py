@@ -48,7 +48,7 @@ class Project:
         self.clusters = {name: self.profile(name) for name in only or self._known}
         # Such a site has no front door: its top is the handbook.
         self.only_cluster = self._known[0] if len(self._known) == 1 else None
-        self._seeds = read_seeds(self.root, {name: self.profile(name) for name in self._known})
+        self._seeds = read_seeds(self.root, self._known, self.profile)
         self._source = functools.cache(self._source_of)
         self._values = functools.cache(lambda cluster: Cluster(self.clusters[cluster]))
         self._expander = functools.cache(self._expander_for)

@@ -1,0 +1,259 @@
+"""A lab's own site: what `init` writes, and what the lab then adds, replaces and hides."""
+
+import os
+import re
+import shutil
+import subprocess
+import sys
+import zipfile
+
+import pytest
+import yaml
+from checkout import ROOT, copy_to
+from click.testing import CliRunner
+
+from hpcguide.cli import main
+from hpcguide.clusters import cluster_names, load_profile
+from hpcguide.errors import HpcguideError
+from hpcguide.evidence.inputs import inputs_of
+from hpcguide.pages.project import Project
+from hpcguide.site import start
+from hpcguide.website import wheel_path
+
+FIR = 'format = 1\nextends = "fir"\n'
+
+
+def init(folder, *clusters):
+    options = [f"--cluster={each}" for each in clusters]
+    return CliRunner().invoke(main, ["site", "init", str(folder), *options], catch_exceptions=False)
+
+
+def files_in(folder):
+    return {str(path.relative_to(folder)) for path in folder.rglob("*") if path.is_file()}
+
+
+@pytest.fixture
+def mila(site):
+    (site.root / "mkdocs.yml").unlink()
+    assert init(site.root, "mila").exit_code == 0
+    return site
+
+
+def text_of(site, address, cluster="mila"):
+    project = Project(site.root)
+    return project.route(project.handbook(cluster)[address], cluster).page.text
+
+
+def test_one_built_in_cluster_is_the_whole_site_with_its_badges_and_no_word_of_the_others(mila):
+    assert len(files_in(mila.root)) <= 10
+    mila.edit("mkdocs.yml", "Mila handbook", "Notes of our lab")
+    status, printed = mila.run("build")
+    assert (status, printed) == (0, "Built site/.\n")
+    built = mila.root / "site"
+    assert not (built / "clusters").exists()
+    first = (built / "index.html").read_text()
+    assert "Notes of our lab" in first
+    assert "Change cluster" not in first
+    assert "HostName" in first
+    others = [load_profile(name).title for name in cluster_names() if name != "mila"]
+    names = re.compile(rf"\b({'|'.join([*others, 'LRZ', 'NSCC'])})\b", re.IGNORECASE)
+    for path in (p for p in built.rglob("*") if p.suffix in (".html", ".md", ".txt", ".json")):
+        text = path.read_text() if "runtime" not in path.parts else ""
+        assert not names.findall(text), path
+        assert not re.search('data-evidence="?stale', text), path
+        assert str(ROOT) not in text
+
+
+def test_several_clusters_get_a_front_door_a_hidden_page_goes_and_the_wheel_knows_the_lab(site):
+    site.write("in/ours.toml", f'{FIR}title = "Ours"\naccount.example = "def-ours"\n')
+    assert init(site.root / "new", site.root / "in/ours.toml", "vulcan").exit_code == 0
+    site.root /= "new"
+    site.edit("mkdocs.yml", "[]", "[how-to/*, recipes/*, troubleshooting.md]")
+    status, printed = site.run("build")
+    assert status == 0, printed
+    assert re.fullmatch(r"(ours: .*\n)+Built site/\.\n", printed)
+    assert "stale blocks. Run `hpcguide site verify" in printed
+    built = site.root / "site"
+    assert sorted(path.name for path in built.glob("clusters/*")) == ["ours", "vulcan"]
+    assert "clusters/ours/" in (built / "index.html").read_text()
+    assert "def-ours" in (built / "clusters/ours/index.html").read_text()
+    assert not list(built.rglob("tmux*"))
+    assert "bring your own project, or" in (built / "clusters/vulcan/help.md").read_text()
+    names = zipfile.ZipFile(built / wheel_path()).namelist()
+    assert [name for name in names if name.endswith(".pickle")] == [
+        "hpcguide/clusters/from_the_site/ours.pickle"
+    ]
+    assert not [name for name in names if "/docs/" in name]
+
+
+def test_init_overwrites_nothing_and_then_writes_nothing(tmp_path):
+    (tmp_path / "README.md").write_text("Mine")
+    result = init(tmp_path, "mila")
+    assert result.exit_code == 2
+    assert "README.md" in result.stderr
+    assert (files_in(tmp_path), (tmp_path / "README.md").read_text()) == ({"README.md"}, "Mine")
+
+
+def test_init_takes_along_the_files_that_a_profile_extends(site):
+    site.write("far/base.toml", f'{FIR}title = "A \\"b\\": {{{{ c }}}}"\n')
+    site.write("far/draft.toml", "format = 1\nextends = 'base.toml'\noperator = 'us'\n")
+    site.write("near/Ours.toml", 'format = 1\n  extends="../far/draft.toml" # Drafted.\n')
+    assert init(site.root / "new", site.root / "near/Ours.toml").exit_code == 0
+    expected = load_profile(site.root / "near/Ours.toml")
+    shutil.rmtree(site.root / "far")
+    assert Project(site.root / "new").clusters == {"ours": expected}
+    settings = yaml.safe_load((site.root / "new/mkdocs.yml").read_text())
+    assert settings["site_name"] == 'A "b": {{ c }} handbook'
+
+
+@pytest.mark.parametrize(
+    ("profile", "message"),
+    [
+        ("milla", "Did you mean 'mila'"),
+        ("gone.toml", "cannot read the profile"),
+        ("wrong.toml", "defaults.gpu: 'h10' is not defined. Did you mean 'h100'"),
+    ],
+)
+def test_a_wrong_profile_is_named_and_starts_no_site(site, monkeypatch, profile, message):
+    monkeypatch.chdir(site.root)
+    site.write("wrong.toml", f'{FIR}defaults.gpu = "h10"\n')
+    result = init("new", profile)
+    assert (result.exit_code, (site.root / "new").exists()) == (2, False)
+    assert message in result.stderr
+
+
+@pytest.mark.parametrize(
+    ("origin", "source"),
+    [
+        ('{"url": "https://me:token@x.test/a.git", "vcs_info": {}}', "git+https://x.test/a.git"),
+        (
+            '{"url": "ssh://git@x.test/a", "vcs_info": {"requested_revision": "v"}}',
+            "git+ssh://git@x.test/a@v",
+        ),
+        ('{"url": "file:///home/me/a.whl"}', "${{ vars.HPCGUIDE_SOURCE }}"),
+    ],
+)
+def test_the_workflow_installs_from_where_hpcguide_came(site, monkeypatch, origin, source):
+    site.write("hpcguide-1.dist-info/METADATA", "Name: hpcguide\nVersion: 1\n")
+    site.write("hpcguide-1.dist-info/direct_url.json", origin)
+    monkeypatch.syspath_prepend(site.root)
+    start.start_site(site.root / "new", ["fir"])
+    workflow = yaml.safe_load((site.root / "new/.github/workflows/site.yml").read_text())
+    assert workflow["jobs"]["prove"]["env"]["SOURCE"] == source
+
+
+def test_a_folder_that_is_no_site_a_missing_extra_and_no_engine_name_the_next_step(
+    mila, monkeypatch
+):
+    monkeypatch.chdir(mila.root / "docs")
+    assert "hpcguide site init" in CliRunner().invoke(main, ["site", "build"]).stderr
+    monkeypatch.chdir(mila.root)
+    monkeypatch.setitem(sys.modules, "pexpect", None)
+    result = CliRunner().invoke(main, ["site", "verify"])
+    assert result.exit_code == 2
+    assert "pip install 'hpcguide[verify] @ " in result.stderr
+    command = [sys.executable, "-m", "hpcguide", "site", "verify", "--all", "--draft", "ssh.md"]
+    result = subprocess.run(command, env=os.environ | {"PATH": ""}, capture_output=True, text=True)
+    assert result.returncode == 1
+    assert "Install Podman" in result.stderr
+
+
+def test_a_labs_file_comes_before_even_the_clusters_own_and_can_include_it(mila):
+    original = (ROOT / "docs/clusters/mila/_parts/help-notes.md").read_text()
+    mila.write("docs/_parts/help-notes.md", 'Ask us first.\n{% include "help-notes.md" %}')
+    mila.write("docs/how-to/tmux.md", "# Screen\n")
+    mila.write("docs/index.md", '# Welcome\n{% include "first-steps.md" %}\n')
+    assert f"Ask us first.\n{original[:20]}" in text_of(mila, "help.md")
+    assert text_of(mila, "how-to/tmux.md") == "# Screen\n"
+    assert text_of(mila, "index.md").startswith("# Welcome")
+    assert mila.run("verify", "--stale") == (0, "")  # Only prose differs from what we ran.
+
+
+@pytest.mark.parametrize(
+    ("path", "text", "message"),
+    [
+        ("docs/index.md", "# Welcome\n", "^docs/index.md: .*first-steps.md"),
+        ("mkdocs.yml", "extra: {hide_pages: [how-to/tmx.md]}", "Did you mean 'how-to/tmux.md'"),
+        ("mkdocs.yml", "extra: {hide_pages: help.md}", "must be a list"),
+        ("mkdocs.yml", "a: b\nsite_name: Ours: a handbook", "^mkdocs.yml:2: not valid YAML"),
+        ("seed/datasets/a", "", "seed/CLUSTER/datasets/imagenet. Valid: mila"),
+        ("seed/mila/usr/lib/a", "", "cannot seed /usr"),
+        ("seed/mila/a", "", "cannot seed /a"),
+        ("seed/mila/data/a", "x" * 20_000_001, "20 MB at most"),
+    ],
+    ids=range(8),
+)
+def test_a_labs_mistake_gets_its_next_step(mila, path, text, message):
+    mila.write(path, text)
+    with pytest.raises(HpcguideError, match=message):
+        Project(mila.root).routes_of("mila")
+
+
+def test_the_build_names_a_missing_key_and_a_part_that_no_page_includes(site):
+    site.write("clusters/ours.toml", f"{FIR}local_scratch = false\n")
+    site.write("docs/a.md", "---\nneeds: [local_scratch.variable]\n---\n# A\n")
+    site.write("docs/b.md", "---\nbetter_with: [login.host, local_scratch]\n---\n# B\n[A](a.md)\n")
+    site.write("docs/_parts/first-page.md", "# First\n")
+    site.write("docs/_parts/acess.md", "Ask us.\n")
+    assert site.run("build")[1].splitlines() == [
+        "ours: a.md is left out: it needs local_scratch.variable in the profile.",
+        "ours: b.md does without local_scratch, which the profile lacks.",
+        "No page includes docs/_parts/acess.md. Check its name, or delete it.",
+        "Built site/.",
+    ]
+
+
+def test_after_an_update_verify_names_each_file_whose_original_changed(
+    mila, tmp_path_factory, monkeypatch
+):
+    package = copy_to(tmp_path_factory.mktemp("package"), evidence=True)
+    monkeypatch.setenv("PYTHONPATH", str(package / "src"))
+    assert mila.run("copy", "help.md") == (0, "docs/help.md\n")
+    assert mila.run("copy", "help.md")[0] == 2
+    mila.write("docs/_parts/help-notes.md", "Ask us.\n")
+    mila.write("docs/_parts/transfer-notes.md", "Ask us.\n")
+    assert "original" not in mila.run("verify")[1]
+
+    with (package / "docs/clusters/mila/_parts/help-notes.md").open("a") as part:
+        part.write("A new address.\n")
+    (package / "docs/help.md").rename(package / "docs/support.md")
+    for options in (["--stale"], []):
+        status, printed = mila.run("verify", *options)
+        assert status == 0
+        assert re.search(r"(?s)of docs/_parts/help-notes.md has changed.*\+A new address", printed)
+        assert "docs/help.md replaces nothing any more" in printed
+        assert "transfer-notes" not in printed
+    assert "original" not in mila.run("verify")[1]
+
+
+def test_only_a_page_with_a_block_of_the_labs_own_depends_on_the_seed(mila):
+    mila.write("docs/data.md", "```bash { on=laptop }\ntrue\n```\n")
+    hashes = []
+    for text in ("a", "b"):
+        mila.write("seed/mila/datasets/imagenet/a", text)
+        seeded = [route for route in Project(mila.root).routes_of("mila") if route.seed]
+        assert [route.page.name for route in seeded] == ["data.md"]
+        hashes.append(inputs_of(seeded[0]))
+    assert hashes[0] != hashes[1]
+
+
+@pytest.mark.lab
+@pytest.mark.quick
+def test_the_example_page_passes_and_a_badge_names_the_seed_that_a_block_used(mila):
+    mila.write("seed/mila/datasets/imagenet/train/a.txt", "cat\n")
+    mila.write("seed/mila/datasets/coco/.gitkeep", "")
+    mila.write("seed/mila/network/scratch/s/student/cifar/b", "dog\n")
+    used = {
+        "echo datasets": [],
+        "srun --time=5 --gres=gpu:1 bash -c 'grep cat /data*/ima*/train/*'": ["/datasets/imagenet"],
+        "test -d /datasets/coco && test ! -w /datasets/coco": ["/datasets/coco"],
+        "grep dog ../cif*/b && touch ../cif*/c": ["/network/scratch/s/student/cifar"],
+    }
+    example = re.sub(r"(?m)^(\{##|##\}).*", "", (mila.root / "docs/our-group.md").read_text())
+    blocks = "".join(f"\n```bash {{ on=login }}\n{text}\n```\n" for text in used)
+    mila.write("docs/our-group.md", example + blocks)
+    status, printed = mila.run("verify")
+    assert status == 0, printed
+    assert "[1/1] mila docs/our-group.md passed" in printed
+    badges = mila.built("our-group/index.html").select(".block__badge")[-len(used) :]
+    assert [re.findall(r"/[\w/]+", badge.get_text()) for badge in badges] == [*used.values()]
