@@ -212,18 +212,18 @@ def test_after_an_update_verify_names_each_file_whose_original_changed(
     assert mila.run("copy", "help.md")[0] == 2
     mila.write("docs/_parts/help-notes.md", "Ask us.\n")
     mila.write("docs/_parts/transfer-notes.md", "Ask us.\n")
-    assert "original" not in mila.run("verify")[1]
+    assert "original" not in mila.run("verify", "reference/net.md")[1]
 
     with (package / "docs/clusters/mila/_parts/help-notes.md").open("a") as part:
         part.write("A new address.\n")
     (package / "docs/help.md").rename(package / "docs/support.md")
     for options in (["--stale"], []):
-        status, printed = mila.run("verify", *options)
+        status, printed = mila.run("verify", "reference/net.md", *options)
         assert status == 0
         assert re.search(r"(?s)of docs/_parts/help-notes.md has changed.*\+A new address", printed)
         assert "docs/help.md replaces nothing any more" in printed
         assert "transfer-notes" not in printed
-    assert "original" not in mila.run("verify")[1]
+    assert "original" not in mila.run("verify", "reference/net.md")[1]
 
 
 def test_only_a_page_with_a_block_of_the_labs_own_depends_on_the_seed(mila):
@@ -252,7 +252,7 @@ def test_the_example_page_passes_and_a_badge_names_the_seed_that_a_block_used(mi
     example = re.sub(r"(?m)^(\{##|##\}).*", "", (mila.root / "docs/our-group.md").read_text())
     blocks = "".join(f"\n```bash {{ on=login }}\n{text}\n```\n" for text in used)
     mila.write("docs/our-group.md", example + blocks)
-    status, printed = mila.run("verify")
+    status, printed = mila.run("verify", "our-group.md")
     assert status == 0, printed
     assert "[1/1] mila docs/our-group.md passed" in printed
     badges = mila.built("our-group/index.html").select(".block__badge")[-len(used) :]
