@@ -191,7 +191,9 @@ class SiteCheck(OnSite):
         if named is None and (cluster.rules.routes_jobs or not cluster.default_partition):
             # A tier whose limit is only assumed would excuse a job that is too long for them all.
             usual = cluster.usual_partitions
-            return [name for name in usual if not usual[name].assumes("max_time")] or list(usual)
+            known = [name for name in usual if not usual[name].assumes("max_time")]
+            covered = {group for name in known for group in usual[name].nodes}
+            return [name for name in usual if name in known or set(usual[name].nodes) - covered]
         names = dict.fromkeys(filter(None, (named or cluster.default_partition or "").split(",")))
         for name in (name for name in names if name not in cluster.partitions):
             fix = self._hint("partitions", name, "partition")
