@@ -9,9 +9,10 @@ import click
 from hpcguide.cli import completion
 from hpcguide.cli.table import aligned
 from hpcguide.clusters import Profile, load_profile
+from hpcguide.clusters.forms import Fact
 from hpcguide.clusters.hosts import expand, partition_hosts
 from hpcguide.clusters.loader import known
-from hpcguide.clusters.model import NodeGroup, Partition, Qos
+from hpcguide.clusters.model import Gpu, NodeGroup, Partition, Qos
 from hpcguide.clusters.units import Minutes
 from hpcguide.jobs.render import template_names
 
@@ -25,7 +26,7 @@ def command(name: str | None, as_json: bool) -> None:
     if as_json:
         click.echo(json.dumps([_summary(profile) for profile in profiles], indent=2))
     elif name is None:
-        rows = [(each.name, each.login.host, _whole_gpus(each)) for each in profiles]
+        rows = [(each.name, _stated(each.login, "host"), _whole_gpus(each)) for each in profiles]
         click.echo(_table(("NAME", "LOGIN", "GPUS"), rows))
     else:
         click.echo("\n\n".join(_description(profiles[0])))
@@ -42,6 +43,11 @@ def _summary(profile: Profile) -> dict[str, Any]:
     }
 
 
+def _stated(fact: Fact, key: str) -> str:
+    mark = " (assumed)" if fact.assumes(key) else "" if fact.enforced else " (unconfirmed)"
+    return f"{getattr(fact, key)}{mark}"
+
+
 def _whole_gpus(profile: Profile) -> str:
     return ", ".join(name for name, gpu in profile.gpus.items() if not gpu.mig)
 
@@ -50,14 +56,14 @@ def _description(profile: Profile) -> Iterator[str]:
     port = "" if profile.login.port == 22 else f", port {profile.login.port}"
     yield (
         f"{profile.title}, run by {profile.operator}\n"
-        f"Login:      {profile.login.host}{port}\n"
-        f"Documents:  {profile.access.docs_url}\n"
+        f"Login:      {_stated(profile.login, 'host')}{port}\n"
+        f"Documents:  {_stated(profile.access, 'docs_url')}\n"
         f"Templates:  {', '.join(template_names(profile))}"
     )
     yield _table(
         ("GPU TYPE", "MODEL", "ON A NODE", "CPUS EACH", "MEMORY EACH", "GRADE"),
         [
-            (name, gpu.model, _on_a_node(profile, name), gpu.cpus, gpu.memory, gpu.grade)
+            (name, gpu.model, _on_a_node(profile, name), *_share(gpu), gpu.grade)
             for name, gpu in profile.gpus.items()
         ],
     )
@@ -95,13 +101,18 @@ def _nodes_and_tiers(profile: Profile) -> Iterator[str]:
     for each in sorted(known, key=lambda each: each.max_time):
         counted = [f"{each.node_count} {' or '.join(each.nodes)}"] if each.node_count else []
         tiers.setdefault(each.max_time, []).extend(counted)
+    times = f"up to {', '.join(time.in_words for time in tiers)}" if tiers else "unknown"
     yield (
         "The site chooses the partition from a job's time and GPUs, so name none.\n"
-        f"Time tiers: up to {', '.join(time.in_words for time in tiers)}."
+        f"Time tiers: {times}."
     )
     if any(tiers.values()):
         counts = [(time.in_words, ", ".join(counted)) for time, counted in tiers.items()]
         yield _table(("TIME UP TO", "NODES THAT MAY TAKE THE JOB"), counts)
+
+
+def _share(gpu: Gpu) -> list[str]:
+    return [f"{getattr(gpu, key)}{' (assumed)' * gpu.assumes(key)}" for key in ("cpus", "memory")]
 
 
 def _gpus_of(group: NodeGroup) -> str:
@@ -116,6 +127,8 @@ def _node_count(profile: Profile, name: str) -> str:
 def _time(partition: Partition) -> str:
     if partition.assumes("max_time"):
         return "unknown"
+    if partition.max_time.is_unlimited:
+        return "no limit"
     least = f"over {partition.longer_than.in_words}, to " if partition.longer_than else ""
     return least + partition.max_time.in_words
 
@@ -129,7 +142,7 @@ def _on_a_node(profile: Profile, gpu: str) -> str:
 
 def _limits(profile: Profile, name: str) -> str:
     partition = profile.partitions[name]
-    parts = ["default"] if partition.default else []
+    parts = ["default"] if partition.default and not partition.assumes("default") else []
     if partition.allowed_qos:
         parts.append(f"--qos={' or '.join(partition.allowed_qos)}")
     if partition.limits:

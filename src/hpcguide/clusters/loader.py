@@ -163,6 +163,9 @@ def _culprit(error: Exception, text: str) -> str:
 def _merge(parent: Table, child: Table) -> Table:
     """Tables merge key by key, other values replace, and `false` removes an inherited table."""
     merged = dict(parent)
+    if isinstance(assumed := parent.get("assumed"), list):
+        replaced = [key for key in child if key in parent]  # Such a value is no longer made up.
+        merged["assumed"] = [key for key in assumed if key not in replaced]
     for name, value in child.items():
         if not isinstance(parent.get(name), dict):
             merged[name] = value

@@ -25,7 +25,7 @@ from hpcguide.clusters.forms import (
 )
 from hpcguide.clusters.rules import Rules
 from hpcguide.clusters.structure import Form
-from hpcguide.clusters.units import Mebibytes, Minutes
+from hpcguide.clusters.units import Mebibytes, Minutes, TimeLimit
 
 FORMAT = 1
 
@@ -112,7 +112,7 @@ class Partition(Fact):
     """`node_count` is for a partition that holds only some of its groups' nodes."""
 
     nodes: tuple[Name, ...]
-    max_time: Minutes
+    max_time: TimeLimit
     default_time: Minutes | None = None
     node_count: int | None = None
     # The most that one job may have.
@@ -414,6 +414,23 @@ class Profile:
     @property
     def default_partition(self) -> str | None:
         return next((name for name, each in self.partitions.items() if each.default), None)
+
+    def longest_in(self, name: str) -> TimeLimit:
+        """Where a partition sets no limit, its QoS, or all those that a job may have, often do."""
+        partition = self.partitions[name]
+        if not partition.max_time.is_unlimited:
+            return partition.max_time
+        known = {n: q.max_time for n, q in self.qos.items() if q.max_time and q.knows("max_time")}
+        choices = (known.get(n, partition.max_time) for n in partition.allowed_qos or self.qos)
+        own = known.get(partition.limits or "")  # Slurm lets this one beat the job's.
+        return TimeLimit(own or max(choices, default=partition.max_time))
+
+    def partitions_with(self, gpu_type: str) -> dict[str, Partition]:
+        return {
+            name: each
+            for name, each in self.partitions.items()
+            if any(gpu_type in self.nodes[group].gpus for group in each.nodes)
+        }
 
     @property
     def default_qos(self) -> str | None:

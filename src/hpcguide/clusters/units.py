@@ -34,6 +34,29 @@ class Minutes(int):
         return f"{self // size} {unit}{'' if self == size else 's'}"
 
 
+# A year is what Slurm plans with when there is no limit.
+NO_TIME_LIMIT = Minutes(365 * 24 * 60)
+
+
+class TimeLimit(Minutes):
+    """A partition's longest job. A year or more is no limit: earlier drafts wrote it so."""
+
+    @classmethod
+    def parse(cls, text: str) -> "TimeLimit":
+        return cls(NO_TIME_LIMIT if text.lower() == "unlimited" else Minutes.parse(text))
+
+    @property
+    def is_unlimited(self) -> bool:
+        return self >= NO_TIME_LIMIT
+
+    def __str__(self) -> str:
+        return "UNLIMITED" if self.is_unlimited else super().__str__()
+
+    @property
+    def in_words(self) -> str:
+        return "any length" if self.is_unlimited else super().in_words
+
+
 class Mebibytes(int):
     """An amount of memory. It computes as MiB and prints as Slurm's `120G` or `256M`."""
 

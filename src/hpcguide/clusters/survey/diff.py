@@ -7,8 +7,9 @@ from hpcguide.clusters.hosts import expand, partition_hosts
 from hpcguide.clusters.model import NodeGroup, Profile
 from hpcguide.clusters.survey.limits import Caps, QosLimits
 from hpcguide.clusters.survey.names import is_name
-from hpcguide.clusters.survey.scheduler import NO_TIME_LIMIT, Node, Scheduler, host_list
+from hpcguide.clusters.survey.scheduler import Node, Scheduler, host_list
 from hpcguide.clusters.survey.values import UNTYPED
+from hpcguide.clusters.units import NO_TIME_LIMIT, Minutes
 
 # How the command's last line ends when the scheduler would not show everything.
 
@@ -51,7 +52,7 @@ def _shown(value: object) -> str:
         return ", ".join(f"{kind}:{count}" for kind, count in value.items()) or "none"
     if isinstance(value, set):
         return ", ".join(sorted(value)) or "none"
-    if type(value) is type(NO_TIME_LIMIT) and value == NO_TIME_LIMIT:
+    if isinstance(value, Minutes) and value == NO_TIME_LIMIT:
         return "no limit"
     return "none" if value is None else str(value)
 

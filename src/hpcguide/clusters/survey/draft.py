@@ -12,9 +12,9 @@ from hpcguide.clusters.survey.examples import Place, choose_defaults
 from hpcguide.clusters.survey.groups import group_nodes, members
 from hpcguide.clusters.survey.limits import QosLimits
 from hpcguide.clusters.survey.names import is_host, is_name
-from hpcguide.clusters.survey.scheduler import NO_TIME_LIMIT, Scheduler, SlurmPartition, host_list
+from hpcguide.clusters.survey.scheduler import Scheduler, SlurmPartition, host_list
 from hpcguide.clusters.survey.values import UNTYPED
-from hpcguide.clusters.units import Mebibytes, Minutes
+from hpcguide.clusters.units import NO_TIME_LIMIT, Mebibytes, Minutes, TimeLimit
 from hpcguide.errors import InputError
 
 SOURCE = "scheduler"
@@ -107,6 +107,7 @@ class Draft:
         memory = min(group.memory // sum(group.gpus.values()) for group in groups)
         return Gpu(
             **_SEEN,
+            assumed=("cpus", "memory"),
             model="unknown model" if kind == UNTYPED else kind.replace("_", " ").upper(),
             cpus=max(1, cpus),
             memory=Mebibytes(memory // 1024 * 1024 or max(1, memory)),
@@ -145,7 +146,6 @@ class Draft:
         # Templates use the first QoS, so put one that the user may use in front.
         allowed.sort(key=lambda name: name not in (user.names if user else {"normal"}))
         notes = [
-            "Slurm sets no time limit." if partition.max_time == NO_TIME_LIMIT else "",
             "It is not open to everyone." if partition.restricted else "",
             _not_held(partition.other_limits),
         ]
@@ -155,7 +155,7 @@ class Draft:
             nodes=held.groups,
             node_count=held.node_count,
             max_nodes=partition.max_nodes,
-            max_time=partition.max_time,
+            max_time=TimeLimit(partition.max_time),
             default_time=partition.default_time,
             default=partition.default,
             limits=partition.qos,
@@ -172,7 +172,9 @@ class Draft:
             return Rule(**_INFERRED, note=note)
         name, first = next(iter(self.partitions.items()))
         note = f"Slurm has no open default partition, so always name one. {first.note}".strip()
-        self.partitions[name] = dataclasses.replace(first, default=True, note=note)
+        self.partitions[name] = dataclasses.replace(
+            first, default=True, note=note, assumed=("default",)
+        )
         return None
 
     def _places(self) -> list[Place]:

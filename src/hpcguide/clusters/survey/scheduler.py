@@ -11,11 +11,9 @@ from hpcguide.clusters.survey import values
 from hpcguide.clusters.survey.limits import QosLimits, UserQos, read_qos, read_user_qos
 from hpcguide.clusters.survey.output import Entry, Output
 from hpcguide.clusters.survey.sources import HOW_TO_SAVE
-from hpcguide.clusters.units import Mebibytes, Minutes
+from hpcguide.clusters.units import NO_TIME_LIMIT, Mebibytes, Minutes
 from hpcguide.errors import InputError
 
-# A profile's partition must have a time limit. A year is what Slurm plans with when it has none.
-NO_TIME_LIMIT = Minutes(365 * 24 * 60)
 _OTHER_LIMITS = (
     "MinNodes",
     "MaxCPUsPerNode",

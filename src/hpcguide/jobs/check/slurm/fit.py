@@ -87,7 +87,8 @@ class _Fit:
         self._pool = list(self._partition_nodes())
 
     def misfits(self) -> Iterator[Misfit]:
-        yield from self._time(self._partition, self._partition.max_time, self._where)
+        if not self._partition.max_time.is_unlimited:
+            yield from self._time(self._partition, self._partition.max_time, self._where)
         wrong_kind = list(self._kind_of_node())
         yield from wrong_kind
         if not wrong_kind:
