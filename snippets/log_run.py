@@ -10,7 +10,6 @@ import wandb
 CHECKPOINT = os.environ["CHECKPOINT"]
 
 with ddp.start() as run:
-    assert run.world_size > 1, "the ranks have not found each other"
     state = run.load(CHECKPOINT) or {"step": 0, "id": None}
     if run.rank == 0:  # Otherwise each rank makes a run of its own.
         tracked = wandb.init(project="hello", id=state["id"], resume="allow")

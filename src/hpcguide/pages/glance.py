@@ -10,7 +10,7 @@ from hpcguide.clusters.forms import Fact
 from hpcguide.clusters.hosts import expand
 from hpcguide.clusters.model import Remark
 from hpcguide.clusters.rules import Rule
-from hpcguide.clusters.units import Minutes
+from hpcguide.clusters.units import TimeLimit
 
 _DAY = 24 * 60
 _SUREST_FIRST = ("official", "reported", "unconfirmed")
@@ -65,8 +65,8 @@ def listed(words: Sequence[str], last: str = "and") -> str:
 
 def standings(cluster: Profile) -> dict[str, Standing]:
     """Of what `gpu_list`, `longest_job` and `internet_in_jobs` say."""
-    known = [each for each in cluster.partitions.values() if each.knows("max_time")]
-    longest = [each for each in known if each.max_time == _longest(cluster)]
+    most = _longest(cluster)
+    longest = [cluster.partitions[name] for name, time in _limits(cluster).items() if time == most]
     facts: dict[str, Sequence[Fact]] = {
         "gpus": [group for group in cluster.nodes.values() if group.enforced and group.gpus],
         "longest_job": [each for each in longest if each.grade == "official"] or longest,
@@ -101,7 +101,9 @@ def gpu_list(cluster: Profile) -> str:
 
 
 def longest_job(cluster: Profile) -> str:
-    return longest.in_words if (longest := _longest(cluster)) else "unknown"
+    if not (longest := _longest(cluster)):
+        return "unknown"
+    return "no known limit" if longest.is_unlimited else longest.in_words
 
 
 def internet_in_jobs(cluster: Profile) -> str:
@@ -145,9 +147,16 @@ def clusters_by_account(clusters: Sequence[Profile]) -> dict[str, str]:
     return {prefix: listed(group) for prefix, group in sorted(groups.items()) if len(group) > 1}
 
 
-def _longest(cluster: Profile) -> Minutes | None:
-    known = (each.max_time for each in cluster.partitions.values() if each.knows("max_time"))
-    return max(known, default=None)
+def _limits(cluster: Profile) -> dict[str, TimeLimit]:
+    """The known ones. A handbook is about GPU jobs, so only their partitions count."""
+    names = (name for kind in cluster.gpus for name in cluster.partitions_with(kind))
+    return {n: cluster.longest_in(n) for n in names if cluster.partitions[n].knows("max_time")}
+
+
+def _longest(cluster: Profile) -> TimeLimit | None:
+    """Unknown where only special partitions' limits are known, since those are often short."""
+    limits, usual = _limits(cluster), cluster.usual_partitions
+    return max(limits.values()) if limits.keys() & usual else None
 
 
 def _gives_one_gpu(cluster: Profile) -> bool:

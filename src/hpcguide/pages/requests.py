@@ -3,6 +3,8 @@
 from typing import Any, NamedTuple
 
 from hpcguide.clusters import Profile
+from hpcguide.clusters.hosts import expand
+from hpcguide.clusters.model import Partition
 from hpcguide.clusters.units import Minutes
 from hpcguide.errors import HpcguideError
 from hpcguide.jobs.catalog import TEMPLATES
@@ -37,6 +39,36 @@ def least_time(cluster: Profile, time: str) -> str:
     """This time, or the site's shortest job if that is longer."""
     rule = cluster.rules.min_time
     return str(rule.time) if rule and Minutes.parse(time) < rule.time else time
+
+
+def _first_partitions(cluster: Profile) -> list[Partition]:
+    """Those that the first page's job may land in."""
+    named, offered = request(cluster).settings.get("partition"), cluster.usual_partitions
+    if named:
+        return [cluster.partitions[named]]
+    return [offered[n] for n in cluster.partitions_with(cluster.defaults.gpu) if n in offered]
+
+
+def too_many_cores(cluster: Profile) -> int | None:
+    """More than a node has. Slurm has another error for more than a whole partition has."""
+    groups = (cluster.nodes[name] for each in _first_partitions(cluster) for name in each.nodes)
+    cores = {
+        host: group.cpus
+        for group in groups
+        if cluster.defaults.gpu in group.gpus
+        for host in expand(group.hosts)
+    }
+    return min(900, sum(cores.values())) if len(cores) > 1 else None
+
+
+def most_time(cluster: Profile) -> Minutes | None:
+    """The most that the first page's job may ask for, if its partition is known to have a limit."""
+    longest = max(_first_partitions(cluster), key=lambda each: each.max_time)
+    if longest.max_time.is_unlimited or not longest.knows("max_time"):
+        return None
+    names = (longest.limits, request(cluster).settings.get("qos", cluster.default_qos))
+    limits = (cluster.qos[name].max_time for name in names if name)
+    return min([longest.max_time, *filter(None, limits)])
 
 
 class Request(NamedTuple):

@@ -4,6 +4,7 @@ from collections.abc import Iterable, Sequence
 
 from hpcguide.clusters import Profile
 from hpcguide.clusters.facts import graded_facts
+from hpcguide.clusters.forms import Fact
 from hpcguide.clusters.hosts import expand
 from hpcguide.clusters.model import NodeGroup, Qos
 from hpcguide.pages import glance
@@ -23,10 +24,11 @@ def facts_table(cluster: Profile) -> str:
     login, other, sure = cluster.login, cluster.remarks.other_gpus, glance.standings(cluster)
     host = f"`{login.host}`" + (f", port {login.port}" if login.port != 22 else "")
     host += ", with a second factor" if login.second_factor else ""
-    rows = [("Login", host, standing(cluster, [login]))]
+    host = "Not known" if login.assumes("host") else host
+    rows = [("Login", host, _standing_of(cluster, login, "host"))]
     rows += [("GPUs", glance.gpu_list(cluster) or "Not known", sure["gpus"])]
     rows += [("Other GPUs", other.text, standing(cluster, [other]))] if other else []
-    rows += [("Longest job", glance.longest_job(cluster), sure["longest_job"])]
+    rows += [("Longest job", glance.longest_job(cluster).capitalize(), sure["longest_job"])]
     for name, each in (item for item in cluster.storage.items() if item[1].quota):
         rows += [(f"Quota, {name}", each.quota, standing(cluster, [each], each.quota_grade))]
     internet = glance.internet_in_jobs(cluster)
@@ -73,7 +75,8 @@ def storage_table(cluster: Profile) -> str:
     rows, notes = [], []
     for each in cluster.storage.values():
         names = filter(None, (each.path, each.variable and f"${each.variable}", each.link))
-        where = "<br>".join(f"`{cluster.fill(name)}`" for name in names) + grade(each)
+        where = "<br>".join(f"`{cluster.fill(name)}`" for name in names)
+        where += grade(_standing_of(cluster, each, "path"))
         quota = each.quota or "Ask support"
         quota += grade(standing(cluster, [each], each.quota_grade)) if each.quota_grade else ""
         purpose = each.purpose + (". **Read-only in jobs**" if each.read_only_in_jobs else "")
@@ -83,9 +86,8 @@ def storage_table(cluster: Profile) -> str:
     if local := cluster.local_scratch:
         room = "The job's memory" if local.in_memory else "The node's disk"
         purpose = "A job's own space on its node; best for many small files"
-        rows.append(
-            [f"`${local.variable}`{grade(local)}", purpose, room, "None", "When the job ends"]
-        )
+        where = f"`${local.variable}`{grade(_standing_of(cluster, local, 'variable'))}"
+        rows.append([where, purpose, room, "None", "When the job ends"])
         notes += [f"- `${local.variable}`: {local.note}"] * bool(local.note)
     return "\n".join([table("Where|For|Quota|Backup|Files are deleted", rows), "", *notes])
 
@@ -103,6 +105,7 @@ def partitions_table(cluster: Profile) -> str:
         limits = (gpus, cap.max_cpus, cap.max_memory and gb(cap.max_memory))
         time = each.max_time.in_words if each.knows("max_time") else "Not known"
         above = (other for other in shown if shown[other].priority > each.priority)
+        time = "No limit" if each.max_time.is_unlimited else time
         rows.append([code(name), *qos, *limits, time, code(*above)])
     titles = "Partition|Its GPUs|`--qos`|Most GPUs|Most cores|Most memory|Longest job|Gives way to"
     return table(titles, rows)
@@ -143,6 +146,10 @@ def sources_table(cluster: Profile) -> str:
         )
         rows.append([topic, "<br>".join(cells)])
     return table("Facts|How sure, and from where", rows)
+
+
+def _standing_of(cluster: Profile, fact: Fact, key: str) -> glance.Standing:
+    return standing(cluster, [fact], "unconfirmed" if fact.assumes(key) else None)
 
 
 def _nodes_in_words(cluster: Profile, group: NodeGroup) -> str:

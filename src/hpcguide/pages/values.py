@@ -4,14 +4,24 @@ import re
 from typing import Any
 
 from hpcguide.clusters import Profile
+from hpcguide.clusters.forms import Fact
 from hpcguide.clusters.hosts import expand
 from hpcguide.clusters.model import Storage
+from hpcguide.clusters.units import Minutes
 from hpcguide.jobs import torch_builds
 from hpcguide.jobs.check import check_script
+from hpcguide.jobs.check.names import Kind, listed
 from hpcguide.lab.topology import Topology
 from hpcguide.pages import folders, glance
 from hpcguide.pages.form import handover_for
-from hpcguide.pages.requests import grants, guides_environment, job, request
+from hpcguide.pages.requests import (
+    grants,
+    guides_environment,
+    job,
+    most_time,
+    request,
+    too_many_cores,
+)
 
 _SLURM_OR_PBS = {
     "scheduler_name": ("Slurm", "PBS"),
@@ -32,6 +42,10 @@ _UNUSUAL_LIMITS = (
     "clean_environment",
     "no_submit_from_jobs",
 )
+_DAY = 24 * 60
+_MONTH = 30 * _DAY
+# A partition whose limit is between these is for tests, and takes the debugging page's.
+_TEST_MINUTES = (15, 60)
 _USUAL_QUEUE_FORMAT = "%i %P %j %u %t %M %D %R"
 _QUEUE_TITLES = {
     "a": "ACCOUNT", "b": "TRES_PER_NODE", "C": "CPUS", "D": "NODES", "i": "JOBID", "j": "NAME",
@@ -48,6 +62,7 @@ class Cluster:
         self._machines()
         self._folders()
         self._scheduler()
+        self._times()
         self._sizes()
         self._software()
         self._images()
@@ -87,7 +102,8 @@ class Cluster:
         moved = profile.cache_folder and f"XDG_CACHE_HOME={profile.cache_folder}"
         self.cache_variables = lasting if self.jobs_have_own_cache else moved
         self.read_only = " or ".join(name for name, s in storages.items() if s.read_only_in_jobs)
-        self.has_backups = any(each.backup != "None" for each in storages.values())
+        backups = {each.backup for each in storages.values()}
+        self.has_backups, self.lacks_backups = bool(backups - {"", "None"}), backups == {"None"}
         known = ("diskusage_report", "disk-quota")
         self.quota_command = next((each for each in profile.software.commands if each in known), "")
 
@@ -114,37 +130,51 @@ class Cluster:
             iter(profile.rules.min_time.except_in if profile.rules.min_time else ()), None
         )
         ranked = {name: each.priority for name, each in profile.partitions.items()}
-        self.top_partition = max(ranked, key=ranked.__getitem__)
+        with_gpu = profile.partitions_with(profile.defaults.gpu)
+        self.top_partition = max(with_gpu, key=ranked.__getitem__)
         self.preempts = ", ".join(f"`{n}`" for n in ranked if ranked[n] < max(ranked.values()))
-        self.longest_job = glance.longest_job(profile)
-        tiers = sorted({each.max_time for each in profile.usual_partitions.values()})
-        self.time_tiers, self.most_time = (
-            glance.listed([t.in_words for t in tiers], "or"),
-            tiers[-1],
-        )
         rules = {name: rule for name, rule in vars(profile.rules).items() if rule}
         self.enforces = {name for name, rule in rules.items() if rule.enforced}
         self.unusual_rules = [name for name in _UNUSUAL_RULES if name in self.enforces]
         self.unusual_rules += [name for name in _UNUSUAL_LIMITS if name in rules]
 
+    def _times(self) -> None:
+        profile = self.profile
+        self.longest_job = glance.longest_job(profile)
+        self.has_time_limit = self.longest_job[0].isdigit()
+        tiers = sorted({each.max_time for each in profile.usual_partitions.values()})
+        self.time_tiers = glance.listed([each.in_words for each in tiers], "or")
+        self.most_time = None if profile.pbs else most_time(profile)
+        limits = (each.max_time for each in profile.partitions.values())
+        finite = (each for each in limits if not each.is_unlimited)
+        self.too_much_time = Minutes(max(_MONTH, max(finite, default=0) + _DAY))
+        short = (
+            name
+            for name, each in profile.partitions_with(profile.defaults.gpu).items()
+            if each.knows("max_time") and _TEST_MINUTES[0] <= each.max_time <= _TEST_MINUTES[1]
+        )
+        self.short_partition = next(short, None)
+
     def _sizes(self) -> None:
         profile = self.profile
         self.gpu_type, self.gpu = profile.defaults.gpu, profile.gpus[profile.defaults.gpu]
-        self.slice = next((name for name, each in profile.gpus.items() if each.mig), None)
+        usual = profile.usual_partitions.keys()
+        slices = (name for name, each in profile.gpus.items() if each.mig)
+        self.slice = next((name for name in slices if usual & profile.partitions_with(name)), None)
         self.node_gpus = max(group.gpus.get(self.gpu_type, 0) for group in profile.nodes.values())
         groups = (group for group in profile.nodes.values() if group.gpus and group.enforced)
         self.gpu_nodes = sum(len(expand(group.hosts)) for group in groups)
+        self.too_many_cores = None if profile.pbs else too_many_cores(profile)
         self.fewest_gpus = request(profile).gpus
         self.has_several_gpus = grants(profile, "multi-gpu")
         self.has_several_nodes = self.has_several_gpus and grants(profile, "multi-node")
-        self.ranks = self.node_gpus if profile.rules.whole_nodes else 2
+        self.ranks = self.node_gpus if profile.rules.whole_nodes else 1 + self.has_several_gpus
         count, untyped = self.fewest_gpus, self.gpu.untyped
         memory = "any" if profile.rules.fixed_memory else f"{16 * count}G"
-        where = [
-            each
-            for each in request(profile).where
-            if untyped and each.startswith(("--partition", "--qos"))
-        ]
+        where = [each for each in request(profile).where if each.startswith(("--part", "--qos"))]
+        default = profile.default_partition
+        if default and not (untyped or profile.partitions[default].assumes("default")):
+            where = [each for each in where if each != f"--partition={default}"]
         self.gpu_node_arguments = " ".join(
             ["any" if untyped else self.gpu_type, f"{count} {4 * count}", memory, *where]
         )
@@ -157,8 +187,11 @@ class Cluster:
         self.python_modules = " ".join(software.python_modules)
         self.load_python_line = f"module load {self.python_modules}"
         self.load_python = f"{self.load_python_line}\n" if self.python_modules else ""
+        modules = (self.python_modules, software.cuda, *software.other_modules)
+        self.some_module = next(filter(None, modules), "")
         self.python_module_name = (software.python or "").partition("/")[0]
-        self.conda_module = self.module("miniconda") or (
+        condas = filter(None, map(self.module, ("miniconda", "miniforge", "anaconda")))
+        self.conda_module = next(condas, "") or (
             software.python if "forge" in self.python_module_name else ""
         )
         self.arrow_modules = (
@@ -193,7 +226,9 @@ class Cluster:
         self.cuda_major = (self.torch.cuda or "").partition(".")[0]
         self.wheelhouse_misfit = torch_builds.wheelhouse_misfit(profile)
         misfits = filter(None, (self.torch.misfit(profile, kind) for kind in profile.gpus))
-        self.torch_misfits = " ".join(misfits).replace(self.torch.name, "This PyTorch")
+        self.torch_misfits = " ".join(dict.fromkeys(misfits)).replace(
+            self.torch.name, "This PyTorch"
+        )
         drivers = [profile.driver, *(group.driver for group in profile.nodes.values())]
         version = profile.driver_for(self.gpu_type)
         self.gpu_driver = next((each for each in drivers if each and each.version == version), None)
@@ -201,6 +236,10 @@ class Cluster:
     def _images(self) -> None:
         profile, local = self.profile, self.profile.local_scratch
         runtime = profile.containers and profile.containers.runtime
+        module = profile.containers and profile.containers.module
+        self.load_runtime = f"{self.load} {module}\n" if module else ""
+        moved = profile.containers and profile.containers.settings
+        self.enroot_settings = moved or "~/.config/enroot"
         self.container_tmpdir = runtime and f"{runtime.upper()}_TMPDIR"
         settings = [f"{self.container_tmpdir}=${local.variable}"] if local else []
         settings += ["APPTAINER_MKSQUASHFS_ARGS='-mem 1G'"] * (runtime == "apptainer")
@@ -216,6 +255,18 @@ class Cluster:
     def module(self, name: str) -> str:
         """The full name of one of the profile's other modules, such as faiss/1.12.0 for faiss."""
         return next((m for m in self.software.other_modules if m.split("/")[0] == name), "")
+
+    def link_to_docs(self, text: str) -> str:
+        access = self.profile.access
+        return f"[{text}]({access.docs_url})" if access.knows("docs_url") else text
+
+    def mark(self, fact: Fact, key: str) -> str:
+        """For one value that no source gives, in a table that has sources."""
+        return ' <span class="grade">(assumed)</span>' * fact.assumes(key)
+
+    def unknown(self, kind: Kind, name: str) -> str:
+        """A name for an example of a wrong one: this, unless the cluster has it."""
+        return self.unknown(kind, f"{name}-old") if name in listed(self.profile, kind) else name
 
     def ranks_of(self, template: str, **options: Any) -> int:
         return check_script(job(self.profile, template, **options).script).request.gpus or 0
