@@ -240,6 +240,9 @@ class Cluster:
         self.load_runtime = f"{self.load} {module}\n" if module else ""
         moved = profile.containers and profile.containers.settings
         self.enroot_settings = moved or "~/.config/enroot"
+        larger = (name for name in (profile.defaults.storage, *profile.storage) if name != "home")
+        self.image_storage = next(larger, "")
+        self.image_folder = self.image_storage and f"{self.image_storage}/"
         self.container_tmpdir = runtime and f"{runtime.upper()}_TMPDIR"
         settings = [f"{self.container_tmpdir}=${local.variable}"] if local else []
         settings += ["APPTAINER_MKSQUASHFS_ARGS='-mem 1G'"] * (runtime == "apptainer")
