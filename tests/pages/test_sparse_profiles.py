@@ -1,7 +1,6 @@
 """A handbook from a draft, with each optional fact there or not."""
 
 import re
-import shutil
 from pathlib import Path
 
 import pytest
@@ -9,6 +8,7 @@ from click.testing import CliRunner
 
 from hpcguide.cli import main
 from hpcguide.clusters import cluster_names, load_profile
+from hpcguide.evidence.records import subject_of
 from hpcguide.jobs.check import check_script
 from hpcguide.pages.project import Project
 from hpcguide.site.book import Book
@@ -35,6 +35,7 @@ VARIANTS = {
     "python": 'software.python = "python/3.11"',
     "cuda": 'software.cuda = "cuda/12.6"',
     "other-modules": 'software.other_modules = ["gcc"]',
+    "wheelhouse": "software.wheelhouse = true",
     "driver": f'driver = {{ {SEEN}, version = "535" }}',
     "remarks": "\n".join(
         f'remarks.{key} = {{ {SEEN}, text = "Yes" }}'
@@ -62,8 +63,6 @@ FAULTS = re.compile(
 @pytest.fixture(scope="module")
 def root(tmp_path_factory):
     root = tmp_path_factory.mktemp("site")
-    for name in ("docs", "snippets"):
-        shutil.copytree(ROOT / name, root / name)
     source, draft = ROOT / "tests/clusters/survey/juniper.txt", root / "clusters/drafted/ours.toml"
     result = CliRunner().invoke(main, ["cluster", "draft", "--from", source, "-o", draft])
     assert result.exit_code == 0, result.output
@@ -71,7 +70,7 @@ def root(tmp_path_factory):
 
 
 def profile_file(root, additions, draft="drafted/ours.toml"):
-    text = f'format = 1\nextends = "{draft}"\ndefaults.how_to_pages = true\n{additions}\n'
+    text = f'format = 1\nextends = "{draft}"\n{additions}\n'
     (path := root / "clusters/ours.toml").write_text(text)
     return path
 
@@ -80,14 +79,15 @@ def handbook(root, additions="", draft="drafted/ours.toml"):
     """Each page's text, less the programs that it shows, once its links have been followed."""
     profile_file(root, additions, draft)
     book = Book(Project(root, ["ours"]), "ours")
-    for address, route in book.routes.items():
+    routes = {address: route for address, route in book.routes.items() if route.profile}
+    for address, route in routes.items():
         book.markdown(address)
         for block in route.blocks:
             if address != "troubleshooting.md" and (block.file or "").endswith(".sbatch"):
                 assert not check_script(block.text, route.profile).errors, block.origin
     return {
         address: "\n".join(line.text for line in route.page.lines if ".md:" in line.origin)
-        for address, route in book.routes.items()
+        for address, route in routes.items()
     }
 
 
@@ -148,3 +148,34 @@ def test_a_placeholder_stays_unconfirmed_until_it_is_replaced(root):
     profile = load_profile(profile_file(root, given))
     assert (profile.login.assumed, profile.storage["home"].assumed) == (("nodes", "keys"), ())
     assert profile.gpus["a40"].assumed == ("memory",)
+
+
+def test_the_command_knows_a_drafted_cluster_by_slurms_name_for_it(root):
+    assert load_profile(profile_file(root, "")).is_called("juniper")
+
+
+def test_a_live_run_leaves_out_the_templates_that_a_small_cluster_refuses(root):
+    profile = load_profile(profile_file(root, VARIANTS["one-gpu"]))
+    assert subject_of(profile) != subject_of(load_profile(profile_file(root, "")))
+
+
+@pytest.mark.parametrize(
+    ("additions", "options", "advice"),
+    [
+        (
+            "partitions = { gpu.by_name_only = true, debug.by_name_only = true, "
+            "debug.default = false, cpu.default = true }",
+            [],
+            "has a40 GPUs. Add --partition gpu",
+        ),
+        (
+            f'qos.a = {{ {SEEN}, max_time = "05:00:00" }}\nqos.b = {{ {SEEN}, max_time = "1-12:00:00" }}\n'
+            'partitions.gpu.allowed_qos = ["a", "b"]',
+            ["--time=1-00"],
+            "Or use --qos=b",
+        ),
+    ],
+)
+def test_new_names_the_partition_or_qos_that_would_take_the_job(root, additions, options, advice):
+    new = ["new", "gpu", "--cluster", str(profile_file(root, additions)), *options]
+    assert advice in CliRunner().invoke(main, new, catch_exceptions=False).stderr

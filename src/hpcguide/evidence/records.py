@@ -10,10 +10,9 @@ from hpcguide.clusters.facts import enforced_values
 from hpcguide.evidence.proofs import LIVE_FOLDER
 from hpcguide.evidence.sealed import EvidenceError, read_sealed, write_sealed
 from hpcguide.jobs.check.spelling import counted
-from hpcguide.jobs.render import template_names
 from hpcguide.pages.blocks import Block
 from hpcguide.pages.hashing import digest
-from hpcguide.pages.requests import job
+from hpcguide.pages.requests import granted_templates, job
 from hpcguide.pages.routes import Route
 from hpcguide.shipped import PACKAGE, SHIPPED
 
@@ -74,7 +73,7 @@ def subject_of(profile: Profile | None) -> str:
     """A hash of a cluster's rules and job templates, or of the programs that need no cluster."""
     tried: object = machine_programs()
     if profile:
-        jobs = [asdict(job(profile, name)) for name in template_names(profile)]
+        jobs = [asdict(job(profile, name)) for name in granted_templates(profile)]
         tried = [enforced_values(profile), jobs]
     return digest(tried)
 

@@ -65,6 +65,12 @@ def size(template: Template, profile: Profile, wish: Wish) -> Resources:
     _check_rules(profile, wish)
     kind = None if wish.gpus == 0 else gpu_kind(profile, wish.gpu_type, partition)
     place, group = _place(template, profile, kind, wish)
+    if kind and kind not in group.gpus:
+        names = " or ".join(f"--partition {name}" for name in profile.partitions_with(kind))
+        advice = f"Add {names}." if names else "Choose another type."
+        raise HpcguideError(
+            f"No partition that a job gets by itself has {kind} GPUs. {advice}", option="partition"
+        )
     limits = _limits(profile, place, wish.qos)
     gpus = gpu_count(template, profile, kind, wish, group, limits) if kind else 0
     cpus, memory = share_of(template, profile, kind, gpus, wish, group, limits)

@@ -112,6 +112,8 @@ def _module_files(profile: Profile) -> dict[str, str]:
         for name in (software.cuda, runtime, *software.other_modules)
         if name
     }
+    if runtime and profile.containers and profile.containers.runtime != "enroot":
+        modules[runtime] = folder, "apptainer"  # Whatever the site calls it.
     for name, place in ((software.python, (folder, "python")), (software.base, ("core", "base"))):
         if name:
             modules[name] = place

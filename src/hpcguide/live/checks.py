@@ -10,7 +10,7 @@ from hpcguide.clusters.survey.sources import ask_scheduler
 from hpcguide.errors import HpcguideError
 from hpcguide.evidence.records import PROBE, Hardware
 from hpcguide.jobs.catalog import TEMPLATES
-from hpcguide.jobs.render import Job, template_names
+from hpcguide.jobs.render import Job
 from hpcguide.jobs.sources import REQUIREMENTS
 from hpcguide.live.hardware import hardware_of
 from hpcguide.live.programs import judge_training, read_facts, training_arguments
@@ -19,7 +19,7 @@ from hpcguide.live.shell import Surroundings
 from hpcguide.live.steps import Failed, NotRun, Step
 from hpcguide.live.workspace import builds_image
 from hpcguide.net.probe import probe
-from hpcguide.pages.requests import job
+from hpcguide.pages.requests import granted_templates, job
 
 _PROBE_SECONDS = 60
 # Where the container template looks for its image, which a handbook may have left.
@@ -43,7 +43,7 @@ class Checks:
     def others(self) -> Iterator[Step]:
         yield Step("DDP training", f"train.py on {self._allocation}", self._train)
         yield Step("network", "hpcguide net probe", self._probe)
-        for name in template_names(self._profile):
+        for name in granted_templates(self._profile):
             yield from self._template(name)
         yield Step("profile", "hpcguide cluster diff", self._compare_profile)
 

@@ -9,7 +9,7 @@ from hpcguide.clusters.units import Minutes
 from hpcguide.errors import HpcguideError
 from hpcguide.jobs.catalog import TEMPLATES
 from hpcguide.jobs.chunks import select, walltime
-from hpcguide.jobs.render import Job, render_job
+from hpcguide.jobs.render import Job, render_job, template_names
 from hpcguide.jobs.sizing import Wish, size
 
 
@@ -33,6 +33,10 @@ def grants(cluster: Profile, template: str) -> bool:
     except HpcguideError:
         return False
     return True
+
+
+def granted_templates(cluster: Profile) -> list[str]:
+    return [name for name in template_names(cluster) if grants(cluster, name)]
 
 
 def least_time(cluster: Profile, time: str) -> str:

@@ -26,7 +26,9 @@ def resolved(markdown: str, page: Page, inside: Collection[str], project: Projec
         target = target.removeprefix(alone)
         if target in inside:
             return f"{text}]({get_relative_url(target, page.address)}{anchor})"
-        if target in project.addresses:
+        # A page that only other handbooks have would ask this one's reader to choose a cluster.
+        is_shared = target == address_of(target) and target not in project.site_pages
+        if target in project.addresses and not (is_shared and page.name not in project.site_pages):
             return f"{text}](from-the-top:{target}{anchor})"
         if _is_left_out(target, project):
             return text[1:]  # The words stay.

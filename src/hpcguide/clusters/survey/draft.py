@@ -196,6 +196,7 @@ class Draft:
             **_SEEN,
             note="" if settings.refuses_over_partition_limits else lenient,
             version=settings.version,
+            cluster_name=settings.name.lower() if is_name(settings.name) else None,
             salloc_opens_on_node=settings.salloc_opens_on_node,
             default_memory_per_cpu=settings.default_memory_per_cpu,
         )

@@ -136,8 +136,18 @@ class _Fit:
             asked = "no limit" if minutes == UNLIMITED else Minutes(minutes)
             message = f"{where} allows a job at most {limit.in_words} ({limit}), not {asked}"
             fix = "Ask for less, and resume from a checkpoint."
+            if minutes <= self._partition.max_time and (longer := self._longer_qos(fact, minutes)):
+                fix += f" Or use --qos={longer}, if you may."
             misfit = Misfit("time-limit", self._line(option), message, fix, limit)
             yield self._misfit(misfit._replace(asked=minutes, options=(option,)), fact)
+
+    def _longer_qos(self, too_short: Fact, minutes: int) -> str | None:
+        """Another QoS that this partition takes, unless the partition's own sets the limit."""
+        known = self._cluster.qos
+        names = (
+            name for name in self._partition.allowed_qos if (known[name].max_time or 0) >= minutes
+        )
+        return None if too_short is known.get(self._partition.limits or "") else next(names, None)
 
     def _gpus_on(self, name: str | None, group: NodeGroup) -> int:
         return sum(group.gpus.get(kind, 0) for kind in self._demand.gpu_types[name])
@@ -301,6 +311,8 @@ class _Fit:
             fix = f"Write --qos={' or --qos='.join(partition.allowed_qos)}."
             line = self._line("qos", "partition")
             unless = "" if "qos" in self._values else "--qos"
+            if unless and not self._cluster.default_qos:  # "normal" is only Slurm's usual name.
+                message = f"partition {self._name} needs a job to name its QoS"
             yield self._misfit(Misfit("unknown-qos", line, message, fix, 0, unless), partition)
             return
         # Where both set a limit, the partition's wins.
