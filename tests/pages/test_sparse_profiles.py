@@ -169,7 +169,8 @@ def test_a_live_run_leaves_out_the_templates_that_a_small_cluster_refuses(root):
             "has a40 GPUs. Add --partition gpu",
         ),
         (
-            f'qos.a = {{ {SEEN}, max_time = "05:00:00" }}\nqos.b = {{ {SEEN}, max_time = "1-12:00:00" }}\n'
+            f'qos.a = {{ {SEEN}, max_time = "05:00:00" }}\n'
+            f'qos.b = {{ {SEEN}, max_time = "1-12:00:00" }}\n'
             'partitions.gpu.allowed_qos = ["a", "b"]',
             ["--time=1-00"],
             "Or use --qos=b",

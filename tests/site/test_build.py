@@ -168,4 +168,5 @@ def test_the_manual_lists_every_part_that_a_cluster_can_add():
         r'include "([\w-]+\.md)" ignore missing', "".join(map(Path.read_text, pages))
     )
     manual = (ROOT / "docs/maintaining/write-a-page.md").read_text()
-    assert {name for name in optional if f"`{name}`" not in manual} == {"other-refusals.md"}
+    internal = {"avail-wheels.md", "other-refusals.md"}
+    assert {name for name in optional if f"`{name}`" not in manual} == internal

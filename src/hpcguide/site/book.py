@@ -49,8 +49,9 @@ class Book:
         # At the top, each page that handbooks share has an address that any reader may be given.
         self.forwards: dict[str, list[tuple[Book, Page]]] = {}
         for book in self.handbooks:
-            for page in (page for page in book.pages.values() if page.name == page.address):
-                self.forwards.setdefault(f"{splitext(page.name)[0]}.md", []).append((book, page))
+            for address, page in book.pages.items():
+                if address != FIRST_PAGE and address in project.sources.docs:
+                    self.forwards.setdefault(f"{splitext(address)[0]}.md", []).append((book, page))
         self.markdown = functools.cache(self._markdown)
         self.copied_sources: set[Path] = set()
 
