@@ -1,6 +1,7 @@
 """The working tree's files that pip needs, for tests that install the package somewhere else."""
 
 import io
+import subprocess
 import tarfile
 from pathlib import Path
 
@@ -20,6 +21,6 @@ def packed(*more, evidence=False):
 
 
 def copy_to(folder, *more, **options):
-    with tarfile.open(fileobj=io.BytesIO(packed(*more, **options))) as tar:
-        tar.extractall(folder)
+    folder.mkdir(exist_ok=True)
+    subprocess.run(["tar", "-x"], cwd=folder, input=packed(*more, **options), check=True)
     return folder

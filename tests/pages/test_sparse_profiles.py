@@ -10,6 +10,7 @@ from hpcguide.cli import main
 from hpcguide.clusters import cluster_names, load_profile
 from hpcguide.evidence.records import subject_of
 from hpcguide.jobs.check import check_script
+from hpcguide.live.allocation import how_to_allocate
 from hpcguide.pages.project import Project
 from hpcguide.site.book import Book
 
@@ -156,6 +157,7 @@ def test_the_command_knows_a_drafted_cluster_by_slurms_name_for_it(root):
 
 def test_a_live_run_leaves_out_the_templates_that_a_small_cluster_refuses(root):
     profile = load_profile(profile_file(root, VARIANTS["one-gpu"]))
+    assert "--nodes=2" not in how_to_allocate(profile, None)
     assert subject_of(profile) != subject_of(load_profile(profile_file(root, "")))
 
 

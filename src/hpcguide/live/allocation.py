@@ -1,6 +1,5 @@
 """Where this process is: on which cluster, in which job, with how many GPUs."""
 
-import contextlib
 import re
 import shutil
 import socket
@@ -11,9 +10,9 @@ from pathlib import Path
 
 from hpcguide.clusters import Profile
 from hpcguide.clusters.hosts import expand
-from hpcguide.errors import HpcguideError, InputError, choices_hint
+from hpcguide.errors import InputError, choices_hint
 from hpcguide.evidence.records import shape_in_words
-from hpcguide.pages.requests import request
+from hpcguide.pages.requests import grants, request
 
 _ACCOUNT_VARIABLES = ("SALLOC_ACCOUNT", "SBATCH_ACCOUNT", "SLURM_ACCOUNT")
 
@@ -154,9 +153,10 @@ def find_account(given: str | None, profile: Profile, env: Mapping[str, str]) ->
 def how_to_allocate(profile: Profile, account: str | None) -> str:
     """The request that lets most checks run, or a smaller one if the cluster has no such nodes."""
     wanted = request(profile, "01:00:00", account=account)
-    with contextlib.suppress(HpcguideError):
-        gpus = max(2, request(profile, nodes=2).gpus)
-        wanted = request(profile, "01:00:00", account=account, nodes=2, gpus=gpus)
+    for template, nodes in (("multi-gpu", 1), ("multi-node", 2)):
+        if grants(profile, template):
+            gpus = max(2, request(profile, nodes=nodes).gpus)
+            wanted = request(profile, "01:00:00", account=account, nodes=nodes, gpus=gpus)
     return " ".join(["salloc" if profile.scheduler == "slurm" else "qsub -I", *wanted.options])
 
 

@@ -6,6 +6,7 @@ from collections.abc import Collection
 
 from mkdocs.utils import get_relative_url
 
+from hpcguide.clusters import cluster_names
 from hpcguide.pages.expand import PageError
 from hpcguide.pages.project import Project
 from hpcguide.pages.routes import Page
@@ -47,7 +48,9 @@ def resolved(markdown: str, page: Page, inside: Collection[str], project: Projec
 def _is_left_out(target: str, project: Project) -> bool:
     """Whether it is a page that is hidden, fits no cluster here, or is another cluster's."""
     pages = {*project.page_names, *project.sources.shipped_docs}
-    return target in pages or address_of(target) in pages
+    if target.startswith(tuple(f"clusters/{name}/" for name in project.clusters)):
+        return target in pages or address_of(target) in pages
+    return target in pages or target.startswith(tuple(f"clusters/{n}/" for n in cluster_names()))
 
 
 def url_of(address: str) -> str:
