@@ -45,6 +45,7 @@ VARIANTS = {
     "one-node": 'nodes.a40.hosts = "jg01"\ndefaults.lab_nodes = "jg01"',
     "one-gpu": 'nodes.a40 = { hosts = "jg01", gpus.a40 = 1 }\ndefaults.lab_nodes = "jg01"',
     "untyped": 'gpus.a40 = { untyped = true, model = "unknown model" }',
+    "fewest-gpus": "qos.gpu-caps.min_gpus = 1",
     "no-limit": NO_LIMIT,
     "limit-by-qos": f'{NO_LIMIT}qos.gpu-caps.max_time = "3-00:00:00"',
     "no-limit-but-a-least": f'{NO_LIMIT}rules.min_time = {{ {SEEN}, time = "00:05:00" }}',
@@ -182,3 +183,13 @@ def test_a_live_run_leaves_out_the_templates_that_a_small_cluster_refuses(root):
 def test_new_names_the_partition_or_qos_that_would_take_the_job(root, additions, options, advice):
     new = ["new", "gpu", "--cluster", str(profile_file(root, additions)), *options]
     assert advice in CliRunner().invoke(main, new, catch_exceptions=False).stderr
+
+
+def test_readers_do_not_share_a_folder_where_a_group_shares_its_storage(root):
+    storage = f'storage.work = {{ {SEEN}, path = "/work/physics", purpose = "All" }}'
+    pages = handbook(root, f'{storage}\ndefaults.storage = "work"')
+    assert set(re.findall(r"/work/physics/[$\w]+", "".join(pages.values()))) == {
+        "/work/physics/$USER",
+        "/work/physics/student",
+    }
+    assert "| `gpu` | A40 |" in pages["jobs.md"]

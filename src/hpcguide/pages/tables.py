@@ -6,11 +6,11 @@ from hpcguide.clusters import Profile
 from hpcguide.clusters.facts import graded_facts
 from hpcguide.clusters.forms import Fact
 from hpcguide.clusters.hosts import expand
-from hpcguide.clusters.model import NodeGroup, Qos
+from hpcguide.clusters.model import NodeGroup, Partition, Qos
 from hpcguide.pages import glance
 from hpcguide.pages.glance import code, gb, grade, standing
 
-_TOPICS = {"gpus": "GPU type", "partitions": "Partition", "qos": "QoS", "lists": "All the names of"}
+_TOPICS = {"gpus": "GPU type", "partitions": "Partition", "qos": "QoS", "lists": "The names of"}
 
 
 def table(titles: str, rows: Iterable[Sequence[object]]) -> str:
@@ -84,7 +84,7 @@ def storage_table(cluster: Profile) -> str:
         rows.append([where, purpose, quota, *kept])
         notes += [f"- `{cluster.fill(each.path)}`: {each.note}"] * bool(each.note)
     if local := cluster.local_scratch:
-        room = "The job's memory" if local.in_memory else "The node's disk"
+        room = "The job's memory" if local.in_memory else "Part of the node's disk"
         purpose = "A job's own space on its node; best for many small files"
         where = f"`${local.variable}`{grade(_standing_of(cluster, local, 'variable'))}"
         rows.append([where, purpose, room, "None", "When the job ends"])
@@ -93,22 +93,37 @@ def storage_table(cluster: Profile) -> str:
 
 
 def partitions_table(cluster: Profile) -> str:
-    """With QoS, the GPUs and the QoS of each. With preemption, their limits, the safest first."""
+    """Their GPUs unless all share one, their QoS and their limits. With preemption, the safest first."""
     twins = {each.cpu_twin for each in cluster.partitions.values()}
     shown = {name: each for name, each in cluster.partitions.items() if name not in twins}
-    rows = []
+    rows, models_of = [], [set(_models_in(cluster, each)) for each in shown.values()]
+    differ = not set.intersection(*models_of)
     for name, each in sorted(shown.items(), key=lambda item: -item[1].priority):
-        models = [cluster.gpus[kind].model for kind in cluster.nodes[each.nodes[0]].gpus]
-        qos = (each.allowed_qos and "<br>".join(models or ["None"]), code(*each.allowed_qos[:1]))
+        models = _models_in(cluster, each)
+        qos = (differ and "<br>".join(models or ["None"]), code(*each.allowed_qos[:1]))
         cap = cluster.qos.get(each.limits or "") or Qos(grade="official", sources=())
-        gpus = f"Exactly {cap.max_gpus}" if cap.min_gpus else cap.max_gpus
-        limits = (gpus, cap.max_cpus, cap.max_memory and gb(cap.max_memory))
+        gpus = _range(cap.min_gpus, cap.max_gpus)
+        limits = (each.max_nodes, gpus, cap.max_cpus, cap.max_memory and gb(cap.max_memory))
         time = each.max_time.in_words if each.knows("max_time") else "Not known"
         above = (other for other in shown if shown[other].priority > each.priority)
         time = "No limit" if each.max_time.is_unlimited else time
         rows.append([code(name), *qos, *limits, time, code(*above)])
-    titles = "Partition|Its GPUs|`--qos`|Most GPUs|Most cores|Most memory|Longest job|Gives way to"
+    titles = "Partition|Its GPUs|`--qos`|Most nodes|Most GPUs|Most cores|Most memory|Longest job"
+    titles += "|Gives way to"
     return table(titles, rows)
+
+
+def _range(least: int | None, most: int | None) -> str:
+    if not least:
+        return str(most or "")
+    return (
+        f"Exactly {most}" if least == most else f"{least} to {most}" if most else f"{least} or more"
+    )
+
+
+def _models_in(cluster: Profile, partition: Partition) -> tuple[str, ...]:
+    kinds = (kind for group in partition.nodes for kind in cluster.nodes[group].gpus)
+    return tuple(dict.fromkeys(cluster.gpus[kind].model for kind in kinds))
 
 
 def queues_table(cluster: Profile) -> str:

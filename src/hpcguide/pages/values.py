@@ -92,7 +92,8 @@ class Cluster:
     def _folders(self) -> None:
         profile, storages = self.profile, self.profile.storage
         self.work_storage = storages[profile.defaults.storage]
-        self.workspace, self.folder = self.path_of(self.work_storage), folders.first_folder(profile)
+        self.workspace, self.folder = folders.workspace(profile), folders.first_folder(profile)
+        self.full_workspace = folders.full_workspace(profile)
         self.remote_workspace = folders.remote_workspace(profile)
         self.remote_folder = folders.remote_first_folder(profile)
         self.jobs_have_own_cache = bool(
