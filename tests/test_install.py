@@ -43,7 +43,7 @@ def as_wheel(source):
 
 
 def as_git_url(source):
-    return f"git+{source.as_uri()}"
+    return f"git+file://localhost{source}"  # An old pip takes no URL without a host.
 
 
 @pytest.mark.lab

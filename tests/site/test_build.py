@@ -128,7 +128,7 @@ def test_a_page_has_one_edit_link(tmp_path):
 
 
 def test_a_new_page_joins_the_menu_and_its_links_stay_in_the_handbook_where_they_can(site):
-    nav = "plugins: {hpcguide: {handbook_nav: [index.md, How to: [how-to/b.md], gone.md]}}"
+    nav = "plugins: {hpcguide: {handbook_nav: [index.md, How to: [how-to/b.md], help.md]}}"
     site.write("mkdocs.yml", CONFIG + nav)
     site.write("docs/index.md", "# Front door { #a }\n")
     for name in ("reference/manual", "how-to/b", "clusters/fir/index", "clusters/mila/index"):

@@ -18,6 +18,8 @@ from hpcguide.errors import HpcguideError
 from hpcguide.evidence.inputs import inputs_of
 from hpcguide.pages.project import Project
 from hpcguide.site import start
+from hpcguide.site.book import Book
+from hpcguide.site.settings import settings_of
 from hpcguide.website import wheel_path
 
 FIR = 'format = 1\nextends = "fir"\n'
@@ -71,8 +73,7 @@ def test_several_clusters_get_a_front_door_a_hidden_page_goes_and_the_wheel_know
     site.edit("mkdocs.yml", "[]", "[how-to/*, recipes/*, troubleshooting.md]")
     status, printed = site.run("build")
     assert status == 0, printed
-    assert re.fullmatch(r"(ours: .*\n)+Built site/\.\n", printed)
-    assert "stale blocks. Run `hpcguide site verify" in printed
+    assert re.search("ours: .* stale blocks. Run `hpcguide site verify", printed)
     built = site.root / "site"
     assert sorted(path.name for path in built.glob("clusters/*")) == ["ours", "vulcan"]
     assert "clusters/ours/" in (built / "index.html").read_text()
@@ -86,12 +87,13 @@ def test_several_clusters_get_a_front_door_a_hidden_page_goes_and_the_wheel_know
     assert not [name for name in names if "/docs/" in name]
 
 
-def test_init_overwrites_nothing_and_then_writes_nothing(tmp_path):
-    (tmp_path / "README.md").write_text("Mine")
+@pytest.mark.parametrize("name", ["README.md", "site"])
+def test_init_overwrites_nothing_and_then_writes_nothing(tmp_path, name):
+    (tmp_path / name).write_text("Mine")
     result = init(tmp_path, "mila")
     assert result.exit_code == 2
-    assert "README.md" in result.stderr
-    assert (files_in(tmp_path), (tmp_path / "README.md").read_text()) == ({"README.md"}, "Mine")
+    assert name in result.stderr
+    assert (files_in(tmp_path), (tmp_path / name).read_text()) == ({name}, "Mine")
 
 
 def test_init_takes_along_the_files_that_a_profile_extends(site):
@@ -130,7 +132,7 @@ def test_a_wrong_profile_is_named_and_starts_no_site(site, monkeypatch, profile,
             '{"url": "ssh://git@x.test/a", "vcs_info": {"requested_revision": "v"}}',
             "git+ssh://git@x.test/a@v",
         ),
-        ('{"url": "file:///home/me/a.whl"}', "${{ vars.HPCGUIDE_SOURCE }}"),
+        ('{"url": "file://localhost/home/me/a", "vcs_info": {}}', ""),
     ],
 )
 def test_the_workflow_installs_from_where_hpcguide_came(site, monkeypatch, origin, source):
@@ -139,7 +141,10 @@ def test_the_workflow_installs_from_where_hpcguide_came(site, monkeypatch, origi
     monkeypatch.syspath_prepend(site.root)
     start.start_site(site.root / "new", ["fir"])
     workflow = yaml.safe_load((site.root / "new/.github/workflows/site.yml").read_text())
-    assert workflow["jobs"]["prove"]["env"]["SOURCE"] == source
+    otherwise = source and f" || '{source}'"
+    assert (
+        workflow["jobs"]["prove"]["env"]["SOURCE"] == f"${{{{ vars.HPCGUIDE_SOURCE{otherwise} }}}}"
+    )
 
 
 def test_a_folder_that_is_no_site_a_missing_extra_and_no_engine_name_the_next_step(
@@ -176,17 +181,39 @@ def test_a_labs_file_comes_before_even_the_clusters_own_and_can_include_it(mila)
         ("mkdocs.yml", "extra: {hide_pages: [how-to/tmx.md]}", "Did you mean 'how-to/tmux.md'"),
         ("mkdocs.yml", "extra: {hide_pages: help.md}", "must be a list"),
         ("mkdocs.yml", "a: b\nsite_name: Ours: a handbook", "^mkdocs.yml:2: not valid YAML"),
+        ("mkdocs.yml", "extra: {hide_pages: [index.md]}", "cannot be hidden"),
+        ("mkdocs.yml", "exclude_docs: private.md", "cannot follow `exclude_docs`. .*hide_pages"),
+        ("mkdocs.yml", "plugins: [hpcguide: {handbook_nav: [A: [shh.md]]}]", "mean 'ssh.md'"),
+        ("mkdocs.yml", "site_dir: docs", "cannot follow `site_dir`"),
+        ("docs/Notes.MD", "", "must end in .md"),
+        ("docs/a.md", "{{.Names}}", "^docs/a.md:1: .*raw"),
         ("seed/datasets/a", "", "seed/CLUSTER/datasets/imagenet. Valid: mila"),
         ("seed/mila/usr/lib/a", "", "cannot seed /usr"),
         ("seed/mila/a", "", "cannot seed /a"),
         ("seed/mila/data/a", "x" * 20_000_001, "20 MB at most"),
     ],
-    ids=range(8),
+    ids=range(14),
 )
 def test_a_labs_mistake_gets_its_next_step(mila, path, text, message):
     mila.write(path, text)
     with pytest.raises(HpcguideError, match=message):
-        Project(mila.root).routes_of("mila")
+        settings_of(Book(Project(mila.root)).project)
+
+
+def test_a_hidden_page_and_an_editors_backup_are_not_published_and_settings_add_to_ours(site):
+    site.write("clusters/fir.toml", FIR)
+    site.write("docs/index.md", "# First\nText[^1], and [more](private.md).\n\n[^1]: A note.\n")
+    for name in ("private.md", "index.md~", "_drafts/a.md"):
+        site.write(f"docs/{name}", "# SECRET\n")
+    site.write("docs/z (1).md", "# Ours\n")
+    settings = "theme: material\nmarkdown_extensions: [footnotes]\nplugins: [search]"
+    site.write("mkdocs.yml", f"{settings}\nextra: {{hide_pages: ['*', private.md]}}")
+    assert site.run("build") == (0, "Built site/.\n")
+    built = site.root / "site"
+    assert not [path for path in files_in(built) if b"SECRET" in (built / path).read_bytes()]
+    assert "footnote-ref" in (built / "index.html").read_text()
+    assert "fonts.googleapis" not in (built / "index.html").read_text()
+    assert "(z%20%281%29.md)" in (built / "llms.txt").read_text()
 
 
 def test_the_build_names_a_missing_key_and_a_part_that_no_page_includes(site):
@@ -198,7 +225,8 @@ def test_the_build_names_a_missing_key_and_a_part_that_no_page_includes(site):
     assert site.run("build")[1].splitlines() == [
         "ours: a.md is left out: it needs local_scratch.variable in the profile.",
         "ours: b.md does without local_scratch, which the profile lacks.",
-        "No page includes docs/_parts/acess.md. Check its name, or delete it.",
+        "No page includes docs/_parts/acess.md. "
+        "Either its name is wrong, or another part of that name comes first.",
         "Built site/.",
     ]
 
@@ -217,12 +245,13 @@ def test_after_an_update_verify_names_each_file_whose_original_changed(
     with (package / "docs/clusters/mila/_parts/help-notes.md").open("a") as part:
         part.write("A new address.\n")
     (package / "docs/help.md").rename(package / "docs/support.md")
-    for options in (["--stale"], []):
+    for options in ([], ["--stale"]):
         status, printed = mila.run("verify", "reference/net.md", *options)
         assert status == 0
         assert re.search(r"(?s)of docs/_parts/help-notes.md has changed.*\+A new address", printed)
         assert "docs/help.md replaces nothing any more" in printed
         assert "transfer-notes" not in printed
+    shutil.rmtree(mila.root / ".originals")
     assert "original" not in mila.run("verify", "reference/net.md")[1]
 
 

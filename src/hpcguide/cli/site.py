@@ -70,12 +70,12 @@ def serve(cluster: str | None) -> None:
 @click.argument("name")
 def copy(name: str) -> None:
     """Copy one of hpcguide's pages or parts into docs/, where it replaces the original."""
-    _require("live")
+    _require("site")
     from hpcguide.pages import originals
     from hpcguide.pages.project import Project
 
     click.echo("\n".join(originals.copy_original(Project(Path.cwd()), name)))
-    originals.remember_new(Project(Path.cwd()))
+    originals.remember(Project(Path.cwd()))
 
 
 @command.command()
@@ -137,7 +137,9 @@ def _require(extra: str) -> None:
             f"{python}: pip install '{requirement(extra)}'"
         )
     if not Path("mkdocs.yml").is_file():
+        above = next((each for each in Path.cwd().parents if (each / "mkdocs.yml").is_file()), None)
+        where = above or "your site's folder"
         raise InputError(
-            "This folder has no mkdocs.yml, so it is no site. Go to your site's folder, "
+            f"This folder has no mkdocs.yml, so it is no site. Go to {where}, "
             "or start one with: hpcguide site init DIR --cluster NAME"
         )

@@ -155,7 +155,7 @@ def how_to_allocate(profile: Profile, account: str | None) -> str:
     wanted = request(profile, "01:00:00", account=account)
     for template, nodes in (("multi-gpu", 1), ("multi-node", 2)):
         if grants(profile, template):
-            gpus = max(2, request(profile, nodes=nodes).gpus)
+            gpus = max(2, request(profile, nodes=2).gpus)  # All of a node, where it takes that.
             wanted = request(profile, "01:00:00", account=account, nodes=nodes, gpus=gpus)
     return " ".join(["salloc" if profile.scheduler == "slurm" else "qsub -I", *wanted.options])
 

@@ -201,9 +201,13 @@ def _check(block: Block) -> None:
             f"its language `output`. Places: {', '.join(PLACES)}."
         )
     elif block.kind == "command" and block.language != "bash":
-        raise ValueError(f"only bash is typed. Give this {block.language} block a file=PATH.")
+        raise ValueError(
+            f'only bash is typed. Give this {block.language} block a file=PATH, or parsed="WHY".'
+        )
     elif block.kind == "python" and block.on not in LOCAL_PLACES:
-        raise ValueError("Python runs on a cluster from a file. Give this block a file=PATH.")
+        raise ValueError(
+            'Python runs on a cluster from a file. Give this block a file=PATH, or parsed="WHY".'
+        )
     elif block.language != "markdown" and (mark := MARK.search(block.source)):
         raise ValueError(
             f"a reader would have to edit {mark[0]}. Keep the value in a variable, or look it up."

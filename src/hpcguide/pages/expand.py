@@ -20,6 +20,7 @@ from hpcguide.shipped import SHIPPED
 _ORIGIN = re.compile("\x02([^\x03]*)\x03")
 _UNDEFINED = re.compile(r"'(\w+)' is undefined|has no attribute '(\w+)'")
 _MANUAL = "See docs/maintaining/write-a-page.md."
+_RAW = "(To show {{ or {% as text, put it between {% raw %} and {% endraw %}.)"
 _COMPILED: dict[tuple[Any, ...], Any] = {}
 
 
@@ -99,7 +100,7 @@ class Expander(jinja2.Environment):
             code = self.compile(source.removesuffix("\n") + "\n", name, str(self._root / name))
             text = self.template_class.from_code(self, code, self.make_globals(None)).render(names)
         except jinja2.TemplateSyntaxError as error:
-            raise PageError(f"{error.name}:{error.lineno}: {error.message}") from None
+            raise PageError(f"{error.name}:{error.lineno}: {error.message} {_RAW}") from None
         except (
             jinja2.TemplateError,
             HpcguideError,

@@ -12,37 +12,33 @@ from hpcguide.pages.routes import FIRST_PAGE
 from hpcguide.pages.sources import address_of
 from hpcguide.shipped import SHIPPED
 
-# A copy of each original as it was last seen, under the path of the file that replaces it.
+# Each original as the site's maintainer last saw it, under the path of the file that replaces it.
 FOLDER = ".originals"
 
 
-def remember_new(project: Project) -> None:
+def remember(project: Project) -> None:
+    """Keep a copy of each original that has none yet, and drop those that nothing replaces."""
     copies = {project.root / FOLDER / name: text for name, text in _originals(project).items()}
     write_files({path: text for path, text in copies.items() if not path.exists()})
+    for name, copy in _copies(project).items():
+        if not (project.root / name).exists():
+            copy.unlink()
 
 
 def changes(project: Project) -> Iterator[str]:
-    """A message for each of the site's files whose original is no longer as it was remembered."""
+    """A message for each of the site's files whose original differs from the copy."""
     originals = _originals(project)
     for name, copy in _copies(project).items():
-        before, now = copy.read_bytes(), originals.get(name)
         if not (project.root / name).exists():
             continue
-        if now is None:
-            yield f"{name} replaces nothing any more: its original is gone, or has another name."
-            continue
-        old, new = (text.decode(errors="replace").splitlines() for text in (before, now))
-        if diff := list(difflib.unified_diff(old, new, n=1, lineterm=""))[2:]:
-            title = f"The original of {name} has changed. Take over what you want of this:"
-            yield "\n    ".join([title, *diff])
-
-
-def remember_all(project: Project) -> None:
-    originals = _originals(project)
-    write_files({project.root / FOLDER / name: text for name, text in originals.items()})
-    for name, copy in _copies(project).items():
+        done = f"When you have dealt with that, delete {FOLDER}/{name}."
         if name not in originals:
-            copy.unlink()
+            yield f"{name} replaces nothing any more: its original is gone, or renamed. {done}"
+            continue
+        texts = (copy.read_bytes(), originals[name])
+        old, new = (text.decode(errors="replace").splitlines() for text in texts)
+        if diff := list(difflib.unified_diff(old, new, n=1, lineterm=""))[2:]:
+            yield "\n    ".join([f"The original of {name} has changed:", *diff]) + f"\n{done}"
 
 
 def copy_original(project: Project, name: str) -> list[str]:

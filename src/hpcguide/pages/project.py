@@ -42,6 +42,7 @@ class Project:
         self.sources = Sources(self.root)
         own = {path: load_profile(path) for path in sorted(self.root.glob("clusters/*.toml"))}
         self._profiles = {profile.name: profile for profile in own.values()}
+        self.with_own_profile = set(self._profiles)
         self._profile_files = {_first_page(profile.name): path for path, profile in own.items()}
         first_pages = sorted(self.root.glob(f"docs/{_first_page('*')}"))
         self._known = list(dict.fromkeys([*self._profiles, *(p.parent.name for p in first_pages)]))

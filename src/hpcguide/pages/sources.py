@@ -19,7 +19,9 @@ _OF_THE_PROJECT = (
     "reference/lab.md",
     "clusters/retired.md",
 )
-_PART_OR_DOTFILE = re.compile(r"(^|/)[_.]")
+# Parts, dotfiles, and what editors and merges leave.
+_UNPUBLISHED = re.compile(r"(^|/)[_.#]|(~|\.(bak|orig|swp))$")
+_MISNAMED_PAGE = re.compile(r"\.(?!md$)(?i:md|markdown|mdown|mkdn?)$")
 _NOX_SESSIONS = {"verify": "slurm", "live": "gpu"}
 
 
@@ -67,30 +69,46 @@ class Sources:
 
     @functools.cached_property
     def docs(self) -> dict[str, Path]:
-        """Pages, pictures and scripts, by their path below docs/, less the hidden pages."""
-        patterns = [*_OF_THE_PROJECT, *self._hidden()]
+        """Pages, pictures and scripts, by their path below docs/, less the hidden pages.
+
+        A pattern such as recipes/* spares the site's own pages, and a plain name does not.
+        """
+        hidden = self._hidden()
+        patterns = [*_OF_THE_PROJECT, *hidden]
         offered = {
             name: file
             for name, file in self.shipped_docs.items()
             if not (name.endswith(".md") and any(_matches(name, each) for each in patterns))
         }
-        return offered | _docs_in(self.root)
+        own = self.own_docs.items()
+        return offered | {n: file for n, file in own if not {n, address_of(n)} & {*hidden}}
 
     @functools.cached_property
     def shipped_docs(self) -> dict[str, Path]:
         return _docs_in(SHIPPED)
+
+    @functools.cached_property
+    def own_docs(self) -> dict[str, Path]:
+        files = self.shipped_docs if self.root == SHIPPED else _docs_in(self.root)
+        for name in filter(_MISNAMED_PAGE.search, files):
+            raise InputError(f"docs/{name}: a page's name must end in .md. Rename it.")
+        return files
 
     def _hidden(self) -> list[str]:
         extra = self._settings().get("extra")
         patterns = (extra.get("hide_pages") or []) if isinstance(extra, dict) else []
         if not (isinstance(patterns, list) and all(isinstance(each, str) for each in patterns)):
             raise InputError(f"{CONFIG}: hide_pages must be a list, as in [how-to/globus.md].")
-        pages = [name for name in self.shipped_docs if name.endswith(".md")]
+        shipped = [name for name in self.shipped_docs if name.endswith(".md")]
+        own = {*self.own_docs, *map(address_of, self.own_docs)}
         for pattern in patterns:
-            if not any(_matches(name, pattern) for name in pages):
-                hint = guess(pattern.removeprefix("docs/"), {*map(address_of, pages)})
+            if address_of(pattern) == "index.md":
+                advice = "Change it instead: hpcguide site copy index.md"
+                raise InputError(f"{CONFIG}: hide_pages: {pattern} cannot be hidden. {advice}")
+            if not (pattern in own or any(_matches(name, pattern) for name in shipped)):
+                hint = guess(pattern.removeprefix("docs/"), {*own, *map(address_of, shipped)})
                 raise InputError(
-                    f"{CONFIG}: hide_pages: hpcguide has no page {pattern!r}. {hint}"
+                    f"{CONFIG}: hide_pages: there is no page {pattern!r}. {hint}"
                     "Give its path below docs/, as in how-to/globus.md, or delete the entry."
                 )
         return patterns
@@ -113,9 +131,7 @@ class Sources:
 def _docs_in(folder: Path) -> dict[str, Path]:
     docs = folder / "docs"
     files = {file.relative_to(docs).as_posix(): file for file in sorted(docs.rglob("*"))}
-    return {
-        n: file for n, file in files.items() if not _PART_OR_DOTFILE.search(n) and file.is_file()
-    }
+    return {n: file for n, file in files.items() if not _UNPUBLISHED.search(n) and file.is_file()}
 
 
 def _matches(name: str, pattern: str) -> bool:

@@ -93,7 +93,7 @@ def storage_table(cluster: Profile) -> str:
 
 
 def partitions_table(cluster: Profile) -> str:
-    """Their GPUs unless all share one, their QoS and their limits. With preemption, the safest first."""
+    """Their QoS and limits, and their GPUs unless all share one. The safest come first."""
     twins = {each.cpu_twin for each in cluster.partitions.values()}
     shown = {name: each for name, each in cluster.partitions.items() if name not in twins}
     rows, models_of = [], [set(_models_in(cluster, each)) for each in shown.values()]

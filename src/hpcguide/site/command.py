@@ -3,6 +3,8 @@
 import contextlib
 import html
 import logging
+import os
+import socket
 import tempfile
 from collections.abc import Iterator
 from pathlib import Path
@@ -21,7 +23,8 @@ from hpcguide.pages.project import Project
 from hpcguide.pages.sources import CONFIG, command
 from hpcguide.shipped import SHIPPED
 from hpcguide.site.book import Book
-from hpcguide.site.plugin import build_book, settings_of
+from hpcguide.site.plugin import build_book
+from hpcguide.site.settings import settings_of
 
 _WATCHED = (CONFIG, "docs", "clusters", "evidence", "seed", "snippets", "src/hpcguide/clusters")
 _MISTAKE = '<meta charset="utf-8"><body><h1>The site does not build</h1><p>{}</p></body>'
@@ -32,7 +35,7 @@ def build(cluster: str | None) -> None:
     logging.basicConfig(level=logging.WARNING, format=_LOG_FORMAT)
     project = Project(Path.cwd())
     build_book(Book(project, cluster), "site", strict=True)
-    originals.remember_new(project)
+    originals.remember(project)
     for note in _notes(project, cluster):
         click.echo(note, err=True)
     click.echo("Built site/.", err=True)
@@ -42,6 +45,9 @@ def _notes(project: Project, only: str | None) -> Iterator[str]:
     """What the site's maintainer may want to mend."""
     evidence, sources = Evidence(project.root), project.sources
     for name in [only] if only else project.clusters:
+        if project.root != SHIPPED and name not in project.with_own_profile:
+            first = f"docs/clusters/{name}/index.md"
+            yield f"{name}: clusters/ has no profile of it. To drop its handbook, delete {first}."
         if not is_known(project.clusters[name]):
             yield from (f"{name}: {gap}" for gap in project.gaps(name))
         routes = [route for route in project.routes_of(name) if route.blocks]
@@ -50,7 +56,9 @@ def _notes(project: Project, only: str | None) -> Iterator[str]:
             yield f"{name}: {stale} of {len(routes)} pages have stale blocks. Run `{run}`."
     if not only and project.root != SHIPPED:  # Ours also has parts for other labs' clusters.
         for file in sorted({*project.root.glob("docs/**/_parts/**/*.md")} - sources.included):
-            yield f"No page includes {sources.shown(file)}. Check its name, or delete it."
+            reason = "Either its name is wrong, or another part of that name comes first."
+            yield f"No page includes {sources.shown(file)}. {reason}"
+    yield from originals.changes(project)
 
 
 class _Preview:
@@ -67,7 +75,7 @@ class _Preview:
         front_door = [route.page.text for route in project.routes_of(None)]
         only = self._cluster if front_door == self._front_door else None
         build_book(book := Book(project, only), self._folder, strict=False)
-        originals.remember_new(project)
+        originals.remember(project)
         self._front_door, self._pages = front_door, list(Path(self._folder).rglob("index.html"))
         return book
 
@@ -87,16 +95,18 @@ def serve(cluster: str | None) -> None:
     with tempfile.TemporaryDirectory(prefix="hpcguide-site-") as folder:
         preview = _Preview(folder, cluster)
         book = preview.build()
-        host, port = load_config(CONFIG, **settings_of(Path.cwd())).dev_addr
+        host, port = load_config(CONFIG, **settings_of(book.project)).dev_addr
         server = LiveReloadServer(preview.follow_edit, host, port, folder, polling_interval=0.2)
         for path in filter(Path.exists, map(Path, _WATCHED)):
             server.watch(str(path))
         below = f"clusters/{cluster}/" if cluster and not book.project.only_cluster else ""
-        click.echo(f"Read it at {server.url}{below}", err=True)
         try:
-            with contextlib.suppress(KeyboardInterrupt):
-                server.serve()  # type: ignore[no-untyped-call]
+            socket.create_server((host, port), family=server.address_family).close()
         except OSError as error:
             advice = f"Stop what uses it, or add `dev_addr: {host}:{port + 1}` to {CONFIG}."
-            raise InputError(f"Cannot serve on port {port}: {error.strerror}. {advice}") from None
+            reason = os.strerror(error.errno or 0)
+            raise InputError(f"Cannot serve on port {port}: {reason}. {advice}") from None
+        click.echo(f"Read it at {server.url}{below}", err=True)
+        with contextlib.suppress(KeyboardInterrupt):
+            server.serve()  # type: ignore[no-untyped-call]
         server.shutdown()

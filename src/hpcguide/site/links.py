@@ -47,7 +47,7 @@ def resolved(markdown: str, page: Page, inside: Collection[str], project: Projec
 
 def _is_left_out(target: str, project: Project) -> bool:
     """Whether it is a page that is hidden, fits no cluster here, or is another cluster's."""
-    pages = {*project.page_names, *project.sources.shipped_docs}
+    pages = {*project.sources.own_docs, *project.sources.shipped_docs}
     if target.startswith(tuple(f"clusters/{name}/" for name in project.clusters)):
         return target in pages or address_of(target) in pages
     return target in pages or target.startswith(tuple(f"clusters/{n}/" for n in cluster_names()))

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator, Mapping
+from urllib.parse import quote
 
 from hpcguide.pages.matching import shown
 
@@ -15,7 +16,7 @@ def llms_files(name: str, summary: str, pages: Mapping[str, str]) -> Iterator[tu
     sections: dict[str, list[str]] = {}
     for path, text in pages.items():
         section = path.partition("/")[0].capitalize() if "/" in path else "General"
-        sections.setdefault(section, []).append(f"- [{title_of(text) or path}]({path})")
+        sections.setdefault(section, []).append(f"- [{title_of(text) or path}]({quote(path)})")
         yield path, shown(text).strip() + "\n"
     note = "Each code block says where it is typed, as in `{ on=login }`."
     parts = [f"# {name}", f"> {summary}", note]

@@ -6,13 +6,18 @@ from typing import Any
 
 
 def fitted(nav: list[Any], pages: Collection[str]) -> list[Any]:
-    """A page that `nav` lacks joins the first section with pages of its folder."""
+    """A page that `nav` lacks joins the first section with pages of its folder, or comes last.
+
+    One that is in no folder comes right after the first page.
+    """
     unlisted = dict.fromkeys(pages)
     menu = list(_kept(nav, unlisted))
     sections = [s for each in menu if isinstance(each, dict) for s in each.values()]
     folders = {dirname(s[0]): s for s in reversed(sections) if _is_a_section(s)}
     for address in unlisted:
-        folders.get(dirname(address), menu).append(address)
+        if dirname(address):
+            folders.get(dirname(address), menu).append(address)
+    menu[1:1] = [address for address in unlisted if not dirname(address)]
     return menu
 
 

@@ -7,27 +7,25 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from mergedeep import merge
 from minify_html import minify
 from mkdocs.commands.build import build
 from mkdocs.config import Config, config_options, load_config
 from mkdocs.config.config_options import ExtraScriptValue
 from mkdocs.config.defaults import MkDocsConfig
-from mkdocs.exceptions import PluginError
+from mkdocs.exceptions import Abort, PluginError
 from mkdocs.plugins import BasePlugin, event_priority
 from mkdocs.structure.files import File, Files, InclusionLevel
 from mkdocs.structure.pages import Page
 from mkdocs.utils import write_file
-from mkdocs.utils.yaml import yaml_load
 
-from hpcguide.errors import HpcguideError, InputError
+from hpcguide.errors import HpcguideError
 from hpcguide.pages.project import Project
 from hpcguide.pages.sources import CONFIG
-from hpcguide.shipped import SHIPPED
 from hpcguide.site.address import for_a_shell, with_address
 from hpcguide.site.book import Book
 from hpcguide.site.downloads import downloads
 from hpcguide.site.menu import fitted
+from hpcguide.site.settings import settings_of
 
 _MOST_SUBSECTIONS_IN_A_MENU = 40
 # Source maps, the search's other languages, pages, and what is another cluster's.
@@ -123,23 +121,16 @@ class GuidePlugin(BasePlugin[Settings]):  # type: ignore[no-untyped-call]
                 build_book(handbook, config.site_dir, strict=config.strict)
 
 
-def settings_of(root: Path) -> dict[str, Any]:
-    """The site's mkdocs.yml over hpcguide's, as MkDocs's INHERIT would merge them."""
-    settings: dict[str, Any] = {"docs_dir": str(SHIPPED / "docs")}
-    for folder in dict.fromkeys([SHIPPED, root]):
-        with (folder / CONFIG).open("rb") as file:
-            merge(settings, yaml_load(file))
-    return settings
-
-
 def build_book(book: Book, site_dir: str, *, strict: bool) -> None:
-    root = book.project.root
-    settings = settings_of(root)
+    settings = settings_of(book.project)
     settings.update(site_dir=posixpath.join(site_dir, book.folder), strict=strict)
-    config = load_config(str(root / CONFIG), **settings)
-    if not isinstance(plugin := config.plugins.get("hpcguide"), GuidePlugin):
-        raise InputError(
-            f"{CONFIG}: a list under `plugins` replaces hpcguide's. Write each as `NAME: {{}}`."
-        )
+    config = load_config(str(book.project.root / CONFIG), **settings)
+    plugin = config.plugins["hpcguide"]
+    assert isinstance(plugin, GuidePlugin)
     plugin.book = book
-    build(config)
+    try:
+        build(config)
+    except Abort as error:
+        if book.folder and not error.__context__:  # MkDocs's warnings do not say whose they are.
+            raise PluginError(f"{error.message} They are about {book.folder}") from None
+        raise

@@ -6,7 +6,6 @@ import os
 import re
 from collections.abc import Iterator, Sequence
 from pathlib import Path
-from urllib.parse import urlsplit
 
 import jinja2
 
@@ -37,7 +36,8 @@ def start_site(folder: Path, clusters: Sequence[str]) -> list[Path]:
     for cluster, profile in profiles.items():
         texts.update(_profile_files(cluster, profile, folder))
     files = {folder / name: text.encode() for name, text in texts.items()}
-    if taken := [str(path) for path in files if os.path.lexists(path)]:
+    # The first build would empty a folder named site.
+    if taken := [str(path) for path in (*files, folder / "site") if os.path.lexists(path)]:
         raise InputError(
             f"Nothing was written, since these exist: {', '.join(taken)}. Choose another folder, "
             "or move them away. To add a cluster to a site, save its profile in clusters/."
@@ -65,7 +65,7 @@ def _installed_from() -> str:
 
 def _source() -> str:
     """The same, but only if other machines can reach it."""
-    return source if urlsplit(source := _installed_from()).hostname else ""
+    return "" if (source := _installed_from()).startswith(("file:", "git+file:")) else source
 
 
 def _profile_files(cluster: str, profile: Profile, folder: Path) -> Iterator[tuple[str, str]]:

@@ -64,8 +64,8 @@ def verify(
         status = _pytest(project, stale if changed else routes, options, at_once)
     for change in originals.changes(project):
         click.echo(change, err=True)
-    if writes and not status:
-        originals.remember_all(project)
+    if writes:
+        originals.remember(project)
     return status
 
 

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import cast
 
 import pytest
+import yaml
 from pytest_examples import CodeExample, EvalExample
 from pytest_examples.config import ExamplesConfig
 from pytest_examples.lint import FormatError, ruff_check
@@ -79,8 +80,13 @@ def _parse(block: Block) -> None:
             json.loads(block.text)
         case "toml":
             tomllib.loads(block.text)
+        case "yaml":
+            try:
+                list(yaml.load_all(block.text, yaml.BaseLoader))
+            except yaml.YAMLError as fault:
+                raise ValueError(str(fault)) from None
         case "markdown":
             lines = zip(block.source.split("\n"), [*block.line_origins, ""], strict=True)
             find_blocks([Line(text, origin) for text, origin in lines], block.origin)
         case _:
-            raise ValueError("only bash, python, json, toml and markdown can be `parsed`")
+            raise ValueError("only bash, python, json, toml, yaml and markdown can be `parsed`")
