@@ -115,7 +115,7 @@ def _pytest(
     options += [f"--numprocesses={workers if workers > 1 else 0}", "--dist=loadgroup"]
     options += ["--no-loadscope-reorder", "-c", os.devnull, f"--rootdir={project.root}"]
     options += ["-p", "hpcguide.verify.plugin", "-p", "no:cacheprovider", "--quiet", "-rN"]
-    options += ["-p", "no:terminaldistreporter"]  # xdist's own talk of "nodes" would mislead here.
+    options += ["--no-header"]  # Also silences xdist, whose talk of "nodes" would mislead here.
     options += [f"--page={route.cluster}:{route.page.name}" for route in routes]
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # Clean up as for Ctrl-C.
     status = pytest.main([*options, str(project.root / CONFIG)], [Progress(len(routes))])
