@@ -1,6 +1,5 @@
 """What only the practice lab has: hpcguide itself, copying, and a warning of absent nodes."""
 
-import importlib.metadata
 import os
 import re
 import shlex
@@ -17,6 +16,7 @@ from hpcguide.cli import main
 from hpcguide.clusters import load_profile
 from hpcguide.clusters.hosts import expand
 from hpcguide.lab.practice import bring_up, running_lab, take_down
+from hpcguide.website import release
 
 pytestmark = pytest.mark.lab
 
@@ -72,7 +72,7 @@ def test_hpcguide_works_in_a_shell_and_in_a_job(lab):
         "srun --time=5 hpcguide net"
     )
     assert result.status == 0, result.stderr
-    assert result.stdout.startswith(f"hpcguide, version {importlib.metadata.version('hpcguide')}\n")
+    assert result.stdout.startswith(f"hpcguide, version {release()}\n")
     assert "job/ddp.py" in result.stdout
     assert "NCCL_SOCKET_IFNAME" in result.stdout
 

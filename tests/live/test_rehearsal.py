@@ -223,11 +223,11 @@ def test_a_run_on_a_stand_in_gpu_writes_a_record_that_gives_the_guide_its_badges
     site.write(page, PRETENDING_GUIDE)
     printed = account.run(f"{SALLOC} ./nox -s gpu -- ours 2>&1; test $? = 1")
     assert f"Wrote {record}" in printed
-    stored = account.run(f"cat {record} && rm -r evidence")
+    stored = account.run(f"cat {record} && rm -r evidence/_live")
     assert not re.search(f"{ACCOUNT}|student|scratch|someone", stored)
     site.write(record, stored)
 
-    built = site.built("clusters/ours/index.html")
+    built = site.built()
     commands = built.select(".block--command")
     assert [each.get("data-live") for each in commands] == ["executed"] * 2 + ["accepted", None]
     assert "executed live" in commands[0].select_one(".block__badge--live").get_text()
@@ -286,4 +286,4 @@ def test_in_a_pbs_job_only_a_rehearsal_makes_do_with_cpus_and_neither_writes_evi
         == "passed"
     )
     assert rows["template gpu, request"][0] == rows["profile"][0] == "not run"
-    assert lab.run("test -e evidence").status == 1
+    assert lab.run("ls evidence").stdout == ""

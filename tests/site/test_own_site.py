@@ -276,7 +276,7 @@ def test_the_example_page_passes_and_a_badge_names_the_seed_that_a_block_used(mi
         "echo datasets": [],
         "srun --time=5 --gres=gpu:1 bash -c 'grep cat /data*/ima*/train/*'": ["/datasets/imagenet"],
         "test -d /datasets/coco && test ! -w /datasets/coco": ["/datasets/coco"],
-        "grep dog ../cif*/b && touch ../cif*/c": ["/network/scratch/s/student/cifar"],
+        "grep dog ../cif*/b && touch ../cif*/b": ["/network/scratch/s/student/cifar"],
     }
     example = re.sub(r"(?m)^(\{##|##\}).*", "", (mila.root / "docs/our-group.md").read_text())
     blocks = "".join(f"\n```bash {{ on=login }}\n{text}\n```\n" for text in used)

@@ -64,18 +64,18 @@ def test_leaving_a_block_out_with_k_cannot_earn_it_a_badge(site, block):
 
 @pytest.mark.lab
 def test_one_clusters_failure_fails_the_run_and_spares_the_others_evidence(site):
-    site.write("docs/good.md", "```bash { on=anywhere }\ntrue\n```\n")
+    site.write("docs/reference/good.md", "```bash { on=anywhere }\ntrue\n```\n")
     site.write("docs/clusters/lrz/index.md", "```bash { on=laptop }\nfalse\n```\n")
     status, printed = site.verify("--at-once=2")
     assert status == 1
     assert "docs/clusters/lrz/index.md:2" in printed
     assert "1 failed, 2 passed, 1 skipped" in printed
-    assert [path.name for path in site.root.glob("evidence/*/*")] == ["good.json"]
+    assert [path.name for path in site.root.glob("evidence/**/*.json")] == ["good.json"]
 
 
 @pytest.mark.lab
 def test_a_terminated_run_waits_until_its_labs_are_gone(site):
-    site.write("docs/slow.md", "```bash { on=anywhere }\nsleep 600\n```\n")
+    site.write("docs/reference/slow.md", "```bash { on=anywhere }\nsleep 600\n```\n")
     site.write("clusters/stopped.toml", 'format = 1\nextends = "killarney"\n')
     site.write("docs/clusters/stopped/index.md", "```bash { on=laptop }\nsleep 600\n```\n")
 
