@@ -1,11 +1,13 @@
-"""The working tree's files that pip needs, for tests that install the package somewhere else."""
+"""The working tree's files that pip needs, and the command that runs a site's tasks."""
 
 import io
 import subprocess
+import sys
 import tarfile
 from pathlib import Path
 
 ROOT = Path(__file__).parents[1]
+SITE = (sys.executable, "-m", "hpcguide", "site")
 _NEEDED = ("pyproject.toml", "mkdocs.yml", "README.md", "LICENSE", "tools/version.py")
 _NEEDED += ("docs", "snippets", "src", "templates")
 

@@ -1,10 +1,10 @@
 import os
 import subprocess
-import sys
 import textwrap
 
 import pytest
 from bs4 import BeautifulSoup
+from checkout import SITE
 
 from hpcguide.clusters import load_profile
 from hpcguide.lab import Lab
@@ -60,7 +60,7 @@ class Site:
     def run(self, *arguments):
         """Run `hpcguide site`, and return its status and all that it printed."""
         result = subprocess.run(
-            [sys.executable, "-m", "hpcguide", "site", *arguments],
+            [*SITE, *arguments],
             cwd=self.root,
             env={name: value for name, value in os.environ.items() if name != "CI"},
             stdout=subprocess.PIPE,

@@ -1,9 +1,9 @@
 """A lab's site of one cluster, whose handbook is at the top."""
 
 import subprocess
-import sys
 
 from browser.reading import copied, settled
+from checkout import SITE
 from playwright.sync_api import expect
 
 from hpcguide.website import wheel_path
@@ -11,11 +11,10 @@ from hpcguide.website import wheel_path
 
 def test_the_forms_run_and_the_install_block_has_the_sites_address(visit, built, tmp_path):
     folder, url = built
-    site = [sys.executable, "-m", "hpcguide", "site"]
-    subprocess.run([*site, "init", ".", "--cluster=mila"], cwd=tmp_path, check=True)
+    subprocess.run([*SITE, "init", ".", "--cluster=mila"], cwd=tmp_path, check=True)
     hidden = "extra: {hide_pages: [how-to/*, recipes/*, troubleshooting.md]}"
     (tmp_path / "mkdocs.yml").write_text(hidden)
-    subprocess.run([*site, "build"], cwd=tmp_path, check=True)
+    subprocess.run([*SITE, "build"], cwd=tmp_path, check=True)
     (link := folder / "own").symlink_to(tmp_path / "site")
     try:
         page = visit("own/job-scripts/")

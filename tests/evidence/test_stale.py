@@ -2,10 +2,9 @@
 
 import os
 import subprocess
-import sys
 
 import pytest
-from checkout import copy_to
+from checkout import SITE, copy_to
 
 from hpcguide.evidence.code import python_digest
 from hpcguide.evidence.proofs import Evidence, Proof
@@ -34,16 +33,7 @@ class Clone:
                 text = (self.root / path).read_text()
                 assert old in text
                 (self.root / path).write_text(text.replace(old, new, 1))
-            argv = [
-                sys.executable,
-                "-m",
-                "hpcguide",
-                "site",
-                "verify",
-                "--all",
-                "--stale",
-                *options,
-            ]
+            argv = [*SITE, "verify", "--all", "--stale", *options]
             env = os.environ | {"PYTHONPATH": str(self.root / "src")}
             listed = subprocess.check_output(argv, cwd=self.root, env=env, text=True)
             return set(listed.splitlines())

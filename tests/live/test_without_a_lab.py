@@ -3,11 +3,11 @@
 import os
 import re
 import subprocess
-import sys
 from pathlib import Path
 
 import pytest
 from bs4 import BeautifulSoup
+from checkout import SITE
 
 from hpcguide.clusters import cluster_names
 from hpcguide.evidence.proofs import Evidence
@@ -40,7 +40,7 @@ TRAINED += "all ranks hold equal weights\n"
 def live(folder, *arguments, **variables):
     """With a PATH that holds no scheduler and no nvidia-smi, whatever this machine has."""
     env = {"PATH": "", "PYTHONPATH": os.environ.get("PYTHONPATH", ""), **variables}
-    command = [sys.executable, "-m", "hpcguide", "site", "live", *map(str, arguments)]
+    command = [*SITE, "live", *map(str, arguments)]
     return subprocess.run(command, cwd=folder, env=env, capture_output=True, text=True)
 
 

@@ -1,10 +1,10 @@
 """The page that "Write a page" has its reader save passes in the lab."""
 
 import subprocess
-import sys
 from pathlib import Path
 
 import pytest
+from checkout import SITE
 
 from hpcguide.pages.project import Project
 from hpcguide.site.start import start_site
@@ -40,19 +40,7 @@ def test_its_examples_run_with_slurm_with_pbs_and_in_an_image(tmp_path):
     page, python_job = Project(ROOT).route("maintaining/write-a-page.md", None).blocks
     (tmp_path / page.file).write_text(f"{page.text}\n{python_job.text}{SUBMIT_FIT}")
 
-    command = [
-        sys.executable,
-        "-m",
-        "hpcguide",
-        "site",
-        "verify",
-        "--all",
-        "--write",
-        "fir",
-        "lrz",
-        "nscc",
-        page.file,
-    ]
+    command = [*SITE, "verify", "--all", "--write", "fir", "lrz", "nscc", page.file]
     result = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True)
     assert result.returncode == 0, result.stdout
     assert len(list(tmp_path.glob("evidence/*/how-to/count-cores.json"))) == 3

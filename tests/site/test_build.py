@@ -2,11 +2,11 @@
 
 import re
 import subprocess
-import sys
 from pathlib import Path
 
 import pytest
 from bs4 import BeautifulSoup
+from checkout import SITE
 
 from hpcguide.evidence.proofs import Evidence, Proof
 from hpcguide.pages.project import Project
@@ -70,7 +70,7 @@ def write(root, page):
 
 
 def build(root):
-    command = [sys.executable, "-m", "hpcguide", "site", "build"]
+    command = [*SITE, "build"]
     return subprocess.run(command, cwd=root, capture_output=True, text=True, timeout=300)
 
 

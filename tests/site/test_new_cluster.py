@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 from bs4 import BeautifulSoup
-from checkout import ROOT
+from checkout import ROOT, SITE
 
 from hpcguide.pages.project import Project
 
@@ -49,7 +49,7 @@ def test_the_page_leads_to_a_verified_handbook_with_nothing_but_a_profile(tmp_pa
 
 def test_the_profile_that_is_written_by_hand_gives_a_whole_handbook(tmp_path):
     follow(tmp_path, BY_HAND, PROFILE)
-    init = [sys.executable, "-m", "hpcguide", "site", "init", "site", "--cluster=ours.toml"]
+    init = [*SITE, "init", "site", "--cluster=ours.toml"]
     subprocess.run(init, cwd=tmp_path, check=True)
     routes = Project(tmp_path / "site").routes_of("ours")
     assert len([route for route in routes if route.blocks]) >= 25

@@ -9,7 +9,7 @@ import zipfile
 
 import pytest
 import yaml
-from checkout import ROOT, copy_to
+from checkout import ROOT, SITE, copy_to
 from click.testing import CliRunner
 
 from hpcguide.cli import main
@@ -157,7 +157,7 @@ def test_a_folder_that_is_no_site_a_missing_extra_and_no_engine_name_the_next_st
     result = CliRunner().invoke(main, ["site", "verify"])
     assert result.exit_code == 2
     assert "pip install 'hpcguide[verify] @ " in result.stderr
-    command = [sys.executable, "-m", "hpcguide", "site", "verify", "--all", "--draft", "ssh.md"]
+    command = [*SITE, "verify", "--all", "--draft", "ssh.md"]
     result = subprocess.run(command, env=os.environ | {"PATH": ""}, capture_output=True, text=True)
     assert result.returncode == 1
     assert "Install Podman" in result.stderr

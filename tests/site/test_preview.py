@@ -3,12 +3,12 @@
 import contextlib
 import socket
 import subprocess
-import sys
 import time
 import urllib.error
 import urllib.request
 
 import pytest
+from checkout import SITE
 
 CONFIG = "site_name: test\nextra: {hide_pages: ['*']}\n"
 
@@ -28,7 +28,7 @@ def test_one_handbook_follows_an_edit_shows_a_mistake_and_recovers(site):
         site.write("mkdocs.yml", f"{CONFIG}dev_addr: 127.0.0.1:{free.getsockname()[1]}\n")
     for name in ("index", "how-to/a", "clusters/fir/index", "clusters/mila/index"):
         site.write(f"docs/{name}.md", "# A page\n")
-    command = [sys.executable, "-m", "hpcguide", "site", "serve", "fir"]
+    command = [*SITE, "serve", "fir"]
     with subprocess.Popen(command, cwd=site.root, stderr=subprocess.PIPE, text=True) as server:
         try:
             top = next(line for line in server.stderr if "Read it at" in line).split()[-1]

@@ -6,6 +6,7 @@ import time
 from xml.etree import ElementTree
 
 import pytest
+from checkout import SITE
 
 from hpcguide.lab.engine import find_engine
 
@@ -83,7 +84,7 @@ def test_a_terminated_run_waits_until_its_labs_are_gone(site):
         names = find_engine()("volume", "ls", "--format={{.Name}}").split()
         return [name for name in names if name.startswith("hpcguide-stopped-")]
 
-    argv = [sys.executable, "-m", "hpcguide", "site", "verify", "--all", "--draft", "--at-once=2"]
+    argv = [*SITE, "verify", "--all", "--draft", "--at-once=2"]
     with subprocess.Popen(argv, cwd=site.root) as run:
         deadline = time.monotonic() + 120
         while not (started := labs()) and time.monotonic() < deadline:

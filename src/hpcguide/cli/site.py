@@ -74,8 +74,9 @@ def copy(name: str) -> None:
     from hpcguide.pages import originals
     from hpcguide.pages.project import Project
 
-    click.echo("\n".join(originals.copy_original(Project(Path.cwd()), name)))
-    originals.remember(Project(Path.cwd()))
+    project = Project(Path.cwd())
+    click.echo("\n".join(originals.copy_original(project, name)))
+    originals.remember(project)
 
 
 @command.command()

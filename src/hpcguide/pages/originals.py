@@ -27,10 +27,9 @@ def remember(project: Project) -> None:
 
 def changes(project: Project) -> Iterator[str]:
     """A message for each of the site's files whose original differs from the copy."""
-    originals = _originals(project)
-    for name, copy in _copies(project).items():
-        if not (project.root / name).exists():
-            continue
+    copies = {n: copy for n, copy in _copies(project).items() if (project.root / n).exists()}
+    originals = _originals(project) if copies else {}
+    for name, copy in copies.items():
         done = f"When you have dealt with that, delete {FOLDER}/{name}."
         if name not in originals:
             yield f"{name} replaces nothing any more: its original is gone, or renamed. {done}"

@@ -66,9 +66,8 @@ class Project:
             if self.sources.is_own(file) or _folders_cluster(name) in (None, *self._known)
         }
         top = files.pop(FIRST_PAGE, None) if self.only_cluster else None
-        if top and not top.is_relative_to(
-            SHIPPED / "docs"
-        ):  # Not our front door, but a lab's page.
+        # A lab's own docs/index.md is the first page. Ours is the front door, and is dropped.
+        if top and not top.is_relative_to(SHIPPED / "docs"):
             files[_first_page(self._known[0])] = top
         return files
 

@@ -102,7 +102,8 @@ def partitions_table(cluster: Profile) -> str:
         models = _models_in(cluster, each)
         qos = (differ and "<br>".join(models or ["None"]), code(*each.allowed_qos[:1]))
         cap = cluster.qos.get(each.limits or "") or Qos(grade="official", sources=())
-        gpus = _range(cap.min_gpus, cap.max_gpus)
+        is_exact = cap.min_gpus and cap.min_gpus == cap.max_gpus
+        gpus = f"Exactly {cap.max_gpus}" if is_exact else _range(cap.min_gpus, cap.max_gpus)
         limits = (each.max_nodes, gpus, cap.max_cpus, cap.max_memory and gb(cap.max_memory))
         time = each.max_time.in_words if each.knows("max_time") else "Not known"
         above = (other for other in shown if shown[other].priority > each.priority)
@@ -114,11 +115,9 @@ def partitions_table(cluster: Profile) -> str:
 
 
 def _range(least: int | None, most: int | None) -> str:
-    if not least:
+    if not least or least == most:
         return str(most or "")
-    return (
-        f"Exactly {most}" if least == most else f"{least} to {most}" if most else f"{least} or more"
-    )
+    return f"{least} to {most}" if most else f"{least} or more"
 
 
 def _models_in(cluster: Profile, partition: Partition) -> tuple[str, ...]:
@@ -130,11 +129,10 @@ def queues_table(cluster: Profile) -> str:
     rows = []
     for entry, route in cluster.pbs.routes.items() if cluster.pbs else ():
         for name, queue in ((name, cluster.partitions[name]) for name in route.partitions):
-            least, most, time = queue.min_gpus, queue.max_gpus, f"up to {queue.max_time.in_words}"
-            gpus = least if least == most else f"{least} to {most}" if most else f"{least} or more"
+            time = f"up to {queue.max_time.in_words}"
             time = f"over {queue.longer_than.in_words}, {time}" if queue.longer_than else time
             cells = (
-                gpus if least else "None",
+                _range(queue.min_gpus, queue.max_gpus) if queue.min_gpus else "None",
                 time.capitalize() if queue.enforced else "Not known",
             )
             rows.append(
